@@ -1,0 +1,17 @@
+from . import oracles as oracles
+from . import simulate as simulate
+from .api.identify import identifiable as identifiable
+from .api.matrix import fit_matrix as fit_matrix
+from .api.oracle import fit_oracle as fit_oracle
+from .api.processes import fit_chain as fit_chain
+from .api.processes import fit_series as fit_series
+from .api.samples import fit as fit
+from .api.samples import fit_covariance as fit_covariance
+from .errors import InputError as InputError
+from .estimator import GraphRecovery as GraphRecovery
+from .filters import Filter as Filter
+from .result import Diagnostics as Diagnostics
+from .result import Recovery as Recovery
+from .result import load as load
+
+__version__: str

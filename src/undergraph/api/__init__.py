@@ -1,0 +1,1 @@
+"""The public calls: validate, choose a route, assemble the result."""

@@ -1,0 +1,89 @@
+"""Build a `Recovery` from a solver's answer."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from undergraph.arrays import Floats, Ints, symmetric_matrix
+from undergraph.problem import GraphEstimate
+from undergraph.result import Diagnostics, Recovery
+
+
+def assemble(
+    names: Sequence[Hashable],
+    estimate: GraphEstimate,
+    diagnostics: Diagnostics | None = None,
+    *,
+    active: Ints | None = None,
+    units: Floats | None = None,
+    **members: Any,
+) -> Recovery:
+    """Name the nodes, sort the edges and restore the data's units.
+
+    Parameters
+    ----------
+    diagnostics
+        What is known from before the solver ran; the solver's own findings are added to it.
+    active
+        The nodes that the solver saw, in rising order. The others become isolated nodes.
+    units
+        For each of `names`, the deviation that its column was divided by.
+    members
+        Further members of the `Recovery`.
+    """
+    n_nodes = len(names)
+    active = np.arange(n_nodes) if active is None else active
+    units = np.ones(n_nodes) if units is None else units
+    pairs = active[estimate.pairs]
+    if estimate.directed:
+        adjacency = sp.csr_array((estimate.weight, tuple(pairs.T)), shape=(n_nodes, n_nodes))
+    else:
+        adjacency = symmetric_matrix(n_nodes, pairs, estimate.weight)
+
+    order = np.argsort(-np.abs(estimate.weight), kind="stable")
+    labels = pd.Index(names, tupleize_cols=False)
+    columns = {"source": labels[pairs[order, 0]], "target": labels[pairs[order, 1]]}
+    for column in ("weight", "std_error", "probability", "frequency"):
+        if (values := getattr(estimate, column)) is not None:
+            columns[column] = values[order]
+
+    if estimate.scale is not None:
+        members["scale"] = np.array(units, float)
+        members["scale"][active] *= estimate.scale
+    if estimate.precision is not None:
+        members["precision"] = _precision_in_units(estimate.precision, active, units)
+    if estimate.self_loops is not None:
+        looped = np.flatnonzero(estimate.self_loops)
+        members["self_loops"] = {names[active[node]]: float(estimate.self_loops[node]) for node in looped}
+
+    before = diagnostics or Diagnostics()
+    return Recovery(
+        nodes=tuple(names),
+        adjacency=adjacency,
+        edges=pd.DataFrame(columns),
+        diagnostics=replace(
+            before,
+            route=estimate.route,
+            goodness_of_fit=estimate.goodness_of_fit,
+            converged=estimate.converged,
+            notices=before.notices + estimate.notices,
+            details=before.details | estimate.details,
+        ),
+        filter=estimate.filter,
+        spectrum=estimate.spectrum,
+        directed=estimate.directed,
+        **members,
+    )
+
+
+def _precision_in_units(precision: sp.csr_array, active: Ints, units: Floats) -> sp.csr_array:
+    """A node that the solver did not see is independent of the rest; a constant one gets a zero."""
+    entries = precision.tocoo()
+    alone = np.setdiff1d(np.flatnonzero(units > 0), active, assume_unique=True)
+    rows, columns = (np.concatenate([active[index], alone]) for index in entries.coords)
+    values = np.concatenate([entries.data, np.ones(len(alone))]) / (units[rows] * units[columns])
+    return sp.csr_array((values, (rows, columns)), shape=(len(units), len(units)))

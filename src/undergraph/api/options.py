@@ -1,0 +1,89 @@
+"""Turn the options that the public calls share into a solver's `Options`."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from undergraph.arrays import Ints, Pairs, no_pairs, pair_keys
+from undergraph.errors import InputError
+from undergraph.parallel import available_cores
+from undergraph.problem import Options, Progress, silent
+
+NamedPairs: TypeAlias = Iterable[Sequence[Hashable]] | None
+Seed: TypeAlias = int | np.random.Generator | None
+
+
+def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"Unknown {option} {value!r}. Choose from {', '.join(map(repr, choices))}.")
+
+
+def seed_from(rng: Seed) -> int:
+    if isinstance(rng, np.random.Generator):
+        return int(rng.integers(2**31))
+    if rng is not None and (not isinstance(rng, Integral) or rng < 0):
+        raise InputError(f"rng must be a whole number from 0, or a NumPy Generator; it is {rng!r}.")
+    return int(rng or 0)
+
+
+def index_pairs(option: str, pairs: NamedPairs, names: Sequence[Hashable], *, directed: bool = False) -> Pairs:
+    """Distinct pairs of names, as pairs of positions in `names`."""
+    if pairs is None:
+        return no_pairs()
+    position = {name: index for index, name in enumerate(names)}
+    found = []
+    for pair in pairs:
+        if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+            raise InputError(f"{option} must be a list of pairs, such as [('a', 'b')]; it holds {pair!r}.")
+        for name in pair:
+            if name not in position:
+                known = ", ".join(map(repr, names[:5])) + (", ..." if len(names) > 5 else "")
+                raise InputError(f"{option} names {name!r}, which is not a node. The nodes are {known}.")
+        first, second = (position[name] for name in pair)
+        if first != second:
+            found.append((first, second) if directed or first < second else (second, first))
+        elif option == "required":
+            raise InputError(f"required joins {names[first]!r} to itself. An edge needs two different nodes.")
+    return np.unique(np.array(found, np.int64).reshape(-1, 2), axis=0)
+
+
+def solver_options(
+    names: Sequence[Hashable],
+    *,
+    active: Ints | None = None,
+    directed: bool = False,
+    forbidden: NamedPairs = None,
+    required: NamedPairs = None,
+    nonnegative: bool = False,
+    fdr: float | None = None,
+    n_jobs: int | None = None,
+    progress: Progress = silent,
+    rng: Seed = None,
+    client: Any = None,
+) -> Options:
+    """Validate the shared options. `active` lists, in rising order, the nodes that the solver will see."""
+    if fdr is not None and not (isinstance(fdr, Real) and 0 < fdr < 1):
+        raise InputError(f"fdr must lie between 0 and 1, such as 0.05; it is {fdr!r}.")
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and (n_jobs > 0 or n_jobs == -1)):
+        raise InputError(f"n_jobs must be a positive whole number, or -1 for all cores; it is {n_jobs!r}.")
+    banned = index_pairs("forbidden", forbidden, names, directed=directed)
+    needed = index_pairs("required", required, names, directed=directed)
+    for first, second in needed[np.isin(pair_keys(needed), pair_keys(banned))]:
+        raise InputError(f"The pair ({names[first]!r}, {names[second]!r}) is both forbidden and required.")
+    if active is not None:
+        for node in needed[~np.isin(needed, active)]:
+            raise InputError(f"required names {names[node]!r}, which was set aside and can have no edge.")
+        banned = np.searchsorted(active, banned[np.isin(banned, active).all(axis=1)])
+        needed = np.searchsorted(active, needed)
+    return Options(
+        forbidden=banned,
+        required=needed,
+        nonnegative=bool(nonnegative),
+        fdr=fdr,
+        n_jobs=available_cores() if n_jobs in (None, -1) else int(n_jobs or 1),
+        progress=progress,
+        seed=seed_from(rng),
+        client=client,
+    )

@@ -1,0 +1,1 @@
+"""Samples, series or states become an estimate of K with its noise."""

@@ -1,0 +1,161 @@
+"""Greedy additions and removals on a quadratic model of the deviance, by the sweep operator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from undergraph.arrays import Floats, Ints, Mask
+from undergraph.compiled import kernel
+from undergraph.search.objective import Objective
+from undergraph.selection import log_bayes_factor
+
+
+@dataclass(frozen=True)
+class Tableau:
+    """A fit's quadratic model over a working set of pairs, swept on the support, which comes first.
+
+    Each pair is measured in a unit that makes its information 1.
+    """
+
+    chosen: Ints
+    inside: Mask
+    unit: Floats
+    matrix: Floats
+    solution: Floats
+    """The weight of a pair inside the support; the gradient for one outside."""
+
+    @classmethod
+    def around(cls, fit: Objective, n_outside: int) -> "Tableau":
+        """The working set is the support and the `n_outside` other pairs with the largest scores."""
+        edges, others = np.flatnonzero(fit.support), np.flatnonzero(~fit.support)
+        if len(others) > n_outside:
+            others = others[np.argpartition(-np.abs(fit.scores()[others]), n_outside)[:n_outside]]
+        chosen, k = np.concatenate([edges, others]), len(edges)
+        information, gradient = fit.quadratic(chosen)
+        unit = np.maximum(information.diagonal(), 1e-12) ** -0.5
+        matrix = information * unit * unit[:, None]
+        solution = gradient * unit + matrix[:, :k] @ (fit.weights[edges] / unit[:k])
+        if k:
+            root = _inverse_root(matrix[:k, :k])
+            half, half_solution = root @ matrix[:k, k:], root @ solution[:k]
+            matrix[k:, k:] -= half.T @ half
+            matrix[:k, :k] = -(root.T @ root)
+            matrix[:k, k:] = root.T @ half
+            matrix[k:, :k] = matrix[:k, k:].T
+            solution[k:] -= half_solution @ half
+            solution[:k] = half_solution @ root
+        return cls(chosen, np.arange(len(chosen)) < k, unit, matrix, solution)
+
+    def conditional(self) -> tuple[Floats, Floats]:
+        """Each pair's weight and standard error, given the rest of the support."""
+        pivot = np.maximum(np.abs(self.matrix.diagonal()), _SMALLEST_PIVOT)
+        estimate = np.where(self.inside, self.solution, self.solution / pivot)
+        return estimate * self.unit, np.sqrt(np.where(self.inside, pivot, 1 / pivot)) * self.unit
+
+
+_SMALLEST_PIVOT = 1e-7
+"""A pair with less information of its own than this cannot be told from the edges already there."""
+
+
+def _inverse_root(information: Floats) -> Floats:
+    """The inverse Cholesky factor, with the least ridge that rounding and approximation call for."""
+    for ridge in np.logspace(-9, 3, 7):
+        factor, failed = dpotrf(information + ridge * np.eye(len(information)), lower=True)
+        if not failed:
+            break
+    return dtrtri(factor, lower=True)[0]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    inside: Mask
+    weights: Floats
+    n_moves: int
+    needed_drop: float
+    """The fall in deviance above which the moves raise the posterior; negative when they simplify the graph."""
+
+
+def propose(
+    tableau: Tableau,
+    slab: Floats,
+    odds_by_count: Floats,
+    offset: Floats,
+    fixed: Mask,
+    nonnegative: bool,
+    max_moves: int,
+) -> Proposal:
+    """Toggle the pair that gains the most posterior, until none gains.
+
+    `odds_by_count[k]` is a typical pair's prior log odds given k other edges, and `offset` is each
+    pair's own share. A `fixed` pair is never toggled.
+    """
+    inside, solution = tableau.inside.copy(), tableau.solution.copy()
+    updates = np.empty((min(max_moves, 2 * len(inside)), len(inside) + 1))
+    diagonal, column = tableau.matrix.diagonal().copy(), np.empty(len(inside))
+    n_moves, needed_drop = _toggle_greedily(
+        tableau.matrix, diagonal, solution, tableau.unit, inside, int(inside.sum()),
+        slab, odds_by_count, offset, fixed, nonnegative, updates, column,
+    )  # fmt: skip
+    return Proposal(inside, np.where(inside, solution * tableau.unit, 0.0), n_moves, needed_drop)
+
+
+@kernel
+def _toggle_greedily(
+    matrix: Floats,
+    diagonal: Floats,
+    solution: Floats,
+    unit: Floats,
+    inside: Mask,
+    count: int,
+    slab: Floats,
+    odds_by_count: Floats,
+    offset: Floats,
+    fixed: Mask,
+    nonnegative: bool,
+    updates: Floats,
+    column: Floats,
+) -> tuple[int, float]:
+    """A sweep is a rank-one update. Each is kept as a row of `updates` (vector, then pivot), and only
+    the column that the next sweep needs is brought up to date."""
+    size, needed_drop = len(inside), 0.0
+    for move in range(len(updates)):
+        best, best_gain, best_price = -1, 1e-6, 0.0
+        for e in range(size):
+            pivot = abs(diagonal[e])
+            if fixed[e] or pivot < _SMALLEST_PIVOT:
+                continue
+            chi_square = solution[e] ** 2 / pivot
+            odds = odds_by_count[count - inside[e]] + offset[e]
+            if inside[e]:
+                odds += log_bayes_factor(solution[e] * unit[e], pivot**0.5 * unit[e], slab)
+                if nonnegative and solution[e] < 0:
+                    odds = -1e9 - chi_square
+                gain, price = -odds, 2 * odds - chi_square
+            elif 0.5 * chi_square + odds > best_gain and not (nonnegative and solution[e] < 0):
+                gain = odds + log_bayes_factor(solution[e] / pivot * unit[e], unit[e] / pivot**0.5, slab)
+                price = chi_square - 2 * gain
+            else:
+                continue
+            if gain > best_gain:
+                best, best_gain, best_price = e, gain, price
+        if best < 0:
+            return move, needed_drop
+
+        for e in range(size):
+            column[e] = matrix[best, e]
+        for earlier in range(move):
+            factor = updates[earlier, best] / updates[earlier, size]
+            for e in range(size):
+                column[e] -= factor * updates[earlier, e]
+        sign, pivot, value = -1 if inside[best] else 1, diagonal[best], solution[best]
+        column[best] = pivot - sign
+        for e in range(size):
+            updates[move, e] = column[e]
+            diagonal[e] -= column[e] * column[e] / pivot
+            solution[e] -= column[e] * value / pivot
+        updates[move, size], diagonal[best] = pivot, -1 / pivot
+        inside[best] = not inside[best]
+        count += sign
+        needed_drop += best_price
+    return len(updates), needed_drop

@@ -1,0 +1,82 @@
+"""Search for the support, and say how sure each edge is."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from undergraph.arrays import Floats, Pairs
+from undergraph.search.objective import Objective, PairSpace
+from undergraph.search.stepwise import Tableau, propose
+from undergraph.selection import EdgePrior, learn_prior, select, vague_log_odds, vague_prior
+
+Fit = TypeVar("Fit", bound=Objective)
+
+
+def _tableau(fit: Objective, space: PairSpace) -> Tableau:
+    return Tableau.around(fit, max(3 * space.n_nodes, 150))
+
+
+def penalised_deviance(fit: Objective, space: PairSpace, n_samples: float) -> float:
+    """The deviance plus the vague prior's price of the edges. It compares fits with different supports."""
+    return fit.deviance - 2 * float(vague_log_odds(np.arange(fit.support.sum()), len(space.pairs), n_samples).sum())
+
+
+def search(fit: Fit, space: PairSpace, n_samples: float, prior: EdgePrior | None = None, rounds: int = 25) -> Fit:
+    """Climb from a fit, whose support must hold the required pairs. With no `prior`, the vague one rules.
+
+    Each round proposes moves on the quadratic model and refits. They stand only if their gain
+    survives in the true deviance; otherwise the first half of them is tried.
+    """
+    max_moves = len(space.pairs) + 1
+    tableau = None
+    for _ in range(rounds):
+        tableau = tableau or _tableau(fit, space)
+        counts = np.arange(len(tableau.chosen) + 1)
+        if prior is None:
+            slab, odds = np.empty((0, 3)), vague_log_odds(counts, len(space.pairs), n_samples)
+        else:
+            slab, odds = prior.slab, np.full(len(counts), prior.log_odds)
+        fixed, offset = space.required[tableau.chosen], np.zeros(len(tableau.chosen))
+        proposal = propose(tableau, slab, odds, offset, fixed, space.nonnegative, max_moves)
+        if np.array_equal(proposal.inside, tableau.inside):
+            break
+        support, weights = np.zeros_like(fit.support), np.zeros_like(fit.weights)
+        support[tableau.chosen], weights[tableau.chosen] = proposal.inside, proposal.weights
+        moved = fit.refit(support, weights)
+        if fit.deviance - moved.deviance > proposal.needed_drop:
+            fit, tableau = moved, None
+        elif (max_moves := proposal.n_moves // 2) == 0:
+            break
+    return fit
+
+
+def refine(fit: Fit, space: PairSpace, n_samples: float) -> tuple[Fit, EdgePrior]:
+    """Learn the prior from a searched fit and search again under it, until that changes nothing."""
+    prior = vague_prior(int(fit.support.sum()), len(space.pairs), n_samples)
+    for _ in range(3):
+        prior = learn_prior(*_tableau(fit, space).conditional(), len(space.pairs), n_samples)
+        before, fit = fit, search(fit, space, n_samples, prior, rounds=4)
+        if fit is before:
+            break
+    return fit, prior
+
+
+@dataclass(frozen=True)
+class Edges:
+    pairs: Pairs
+    weight: Floats
+    std_error: Floats
+    probability: Floats
+
+
+def report_edges(fit: Objective, space: PairSpace, prior: EdgePrior, fdr: float | None) -> Edges:
+    """The fit's edges with their evidence; with `fdr`, only those that pass that cut."""
+    if not fit.support.any():
+        return Edges(space.pairs[:0], np.empty(0), np.empty(0), np.empty(0))
+    tableau = Tableau.around(fit, 0)
+    edges = tableau.chosen
+    weight, std_error = fit.weights[edges], tableau.conditional()[1]
+    probability = np.where(space.required[edges], 1.0, prior.probability(weight, std_error))
+    keep = select(probability, fdr)
+    return Edges(space.pairs[edges[keep]], weight[keep], std_error[keep], probability[keep])

@@ -1,0 +1,169 @@
+"""The prior on a pair's weight: a spike at zero, and a slab that is learnt from the data."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from undergraph.arrays import Floats, Ints
+from undergraph.compiled import kernel
+
+_INFORMATIVE_Z = 2.0
+"""Pairs with a smaller z-score count as absent when the slab is learnt, whether or not a route scored them."""
+_MIN_EDGES = 3
+_EDGES_PER_BUMP = 12
+_MAX_BUMPS = 4
+
+
+@kernel
+def log_bayes_factor(estimate: float, std_error: float, slab: Floats) -> float:
+    """Log likelihood ratio of "an edge" to "no edge". Compiled, so that other kernels can call it.
+
+    `slab` has one row (share, mean, variance) for each normal component. With no rows the ratio
+    is that of the best weight, and `vague_prior` puts the price of that weight in its odds.
+    """
+    noise = std_error * std_error
+    against_zero = 0.5 * estimate * estimate / noise
+    if len(slab) == 0:
+        return against_zero
+    density = 1e-300
+    for c in range(len(slab)):
+        spread = noise + slab[c, 2]
+        density += slab[c, 0] * math.exp(-0.5 * (estimate - slab[c, 1]) ** 2 / spread) * math.sqrt(noise / spread)
+    return against_zero + math.log(density)
+
+
+@kernel
+def _log_bayes_factors(estimate: Floats, std_error: Floats, slab: Floats, out: Floats) -> None:
+    for e in range(len(estimate)):
+        out[e] = log_bayes_factor(estimate[e], std_error[e], slab)
+
+
+@dataclass(frozen=True)
+class EdgePrior:
+    """How common edges are, and what their weights look like."""
+
+    log_odds: float
+    """The prior log odds that a typical pair is an edge."""
+    slab: Floats
+
+    def posterior_log_odds(self, estimate: Floats, std_error: Floats, offset: Floats | float = 0.0) -> Floats:
+        """`offset` is each pair's own prior log odds, relative to a typical pair."""
+        evidence = np.empty(len(estimate))
+        _log_bayes_factors(np.array(estimate, float), np.array(std_error, float), self.slab, evidence)
+        return evidence + self.log_odds + offset
+
+    def probability(self, estimate: Floats, std_error: Floats, offset: Floats | float = 0.0) -> Floats:
+        return expit(self.posterior_log_odds(estimate, std_error, offset))
+
+
+def vague_log_odds(n_edges: Ints | int, n_pairs: int, n_samples: float) -> Floats:
+    """The price of one more edge: its multiplicity among the pairs, and the cost of fitting its weight."""
+    return -np.log(np.maximum(1.0, (n_pairs - n_edges) / (n_edges + 1))) - 0.4 * math.log(max(n_samples, 2.0))
+
+
+def vague_prior(n_edges: int, n_pairs: int, n_samples: float) -> EdgePrior:
+    """The prior before any weights are known, given how many edges have been found so far."""
+    return EdgePrior(float(vague_log_odds(n_edges, n_pairs, n_samples)), np.empty((0, 3)))
+
+
+def learn_prior(
+    estimate: Floats, std_error: Floats, n_pairs: int, n_samples: float, offset: Floats | float = 0.0
+) -> EdgePrior:
+    """Empirical Bayes: fit the share of edges and a slab of up to four bumps in |weight|, each with its signs.
+
+    Parameters
+    ----------
+    estimate, std_error
+        Each pair's weight given the rest of the graph. They must cover the edges and the likeliest
+        other pairs; the rest of the `n_pairs` count as absent.
+    n_samples
+        Sets the vague prior, which is returned when there are too few clear edges to learn from.
+    offset
+        As in `EdgePrior.posterior_log_odds`.
+    """
+    informative = np.abs(estimate) > _INFORMATIVE_Z * std_error
+    offsets = np.broadcast_to(offset, estimate.shape)[informative].astype(float)
+    estimate, std_error = estimate[informative].astype(float), std_error[informative].astype(float)
+
+    evidence = 0.5 * (estimate / std_error) ** 2
+    clear = np.zeros(len(estimate), bool)
+    for _ in range(4):
+        vague = vague_prior(int(clear.sum()), n_pairs, n_samples)
+        clear = evidence + vague.log_odds > 0
+    sizes = np.sort(np.abs(estimate[clear]))
+    if len(sizes) < _MIN_EDGES:
+        return vague
+
+    smallest = 2.5 * float(np.median(std_error[clear]))
+    best_score, best = -np.inf, (np.empty((0, 4)), 0.0)
+    for n_bumps in range(1, min(_MAX_BUMPS, max(1, len(sizes) // _EDGES_PER_BUMP)) + 1):
+        groups = np.array_split(sizes, n_bumps)
+        bumps = np.array([[len(g) / 2, len(g) / 2, g.mean(), g.var() + (0.1 * g.mean()) ** 2] for g in groups])
+        log_likelihood = _fit_bumps(estimate, std_error, np.exp(offsets), float(n_pairs), smallest, bumps)
+        score = log_likelihood - 2 * n_bumps * math.log(len(sizes))
+        if score <= best_score:
+            break
+        best_score, best = score, (bumps, float(bumps[:, :2].sum()))
+
+    bumps, n_edges = best
+    # A little mass on weights unlike any seen keeps a clear but unusual edge from being ruled out.
+    unusual = [[0.125, 0.0, float(np.mean(sizes**2))], [0.125, 0.0, (3 * sizes[-1]) ** 2]]
+    slab = np.vstack([bumps[:, [0, 2, 3]], bumps[:, [1, 2, 3]] * [1, -1, 1], unusual])
+    slab[:, 0] /= slab[:, 0].sum()
+    return EdgePrior(math.log(n_edges / max(n_pairs - n_edges, n_edges / 4)), slab)
+
+
+@kernel
+def _fit_bumps(
+    estimate: Floats, std_error: Floats, odds: Floats, n_pairs: float, smallest: float, bumps: Floats
+) -> float:
+    """Expectation-maximisation in place; returns the log likelihood relative to an empty graph.
+
+    A row of `bumps` is (positive edges, negative edges, mean size, variance of size). A bump stays
+    clear of zero, where it could not be told from the spike.
+    """
+    n_bumps = len(bumps)
+    share = np.empty((n_bumps, 2))
+    sums = np.empty((n_bumps, 4))
+    log_likelihood = -np.inf
+    for _ in range(60):
+        n_edges = 0.0
+        for b in range(n_bumps):
+            n_edges += bumps[b, 0] + bumps[b, 1]
+            for q in range(4):
+                sums[b, q] = 0.0
+        n_absent = max(n_pairs - n_edges, n_edges / 4)
+        previous, log_likelihood = log_likelihood, n_pairs * math.log(n_absent / (n_absent + n_edges))
+        for e in range(len(estimate)):
+            noise = std_error[e] ** 2
+            against_zero = 0.5 * estimate[e] ** 2 / noise
+            total = math.exp(-against_zero) + 1e-300
+            for b in range(n_bumps):
+                spread = noise + bumps[b, 3]
+                height = odds[e] * math.sqrt(noise / spread) / n_absent
+                for s in range(2):
+                    gap = (1 - 2 * s) * estimate[e] - bumps[b, 2]
+                    share[b, s] = bumps[b, s] * height * math.exp(-0.5 * gap * gap / spread)
+                    total += share[b, s]
+            log_likelihood += math.log(total) + against_zero
+            for b in range(n_bumps):
+                pull = bumps[b, 3] / (noise + bumps[b, 3])
+                for s in range(2):
+                    membership = share[b, s] / total
+                    size = bumps[b, 2] + pull * ((1 - 2 * s) * estimate[e] - bumps[b, 2])
+                    sums[b, s] += membership
+                    sums[b, 2] += membership * size
+                    sums[b, 3] += membership * (size * size + pull * noise)
+        for b in range(n_bumps):
+            count = sums[b, 0] + sums[b, 1] + 1e-12
+            mean = max(sums[b, 2] / count, smallest)
+            scatter = max(sums[b, 3] - 2 * mean * sums[b, 2] + count * mean * mean, 0.0)
+            bumps[b, 0] = sums[b, 0] + 0.25 / n_bumps
+            bumps[b, 1] = sums[b, 1] + 0.25 / n_bumps
+            bumps[b, 2] = mean
+            bumps[b, 3] = min((scatter + 2 * (0.15 * mean) ** 2) / (count + 2), (0.5 * mean) ** 2)
+        if abs(log_likelihood - previous) < 0.01 + 1e-5 * n_edges:
+            break
+    return log_likelihood

@@ -1,0 +1,12 @@
+from . import markov as markov
+from . import oracles as oracles
+from . import processes as processes
+from .graphs import GRAPHS as GRAPHS
+from .graphs import graph as graph
+from .samples import FILTERS as FILTERS
+from .samples import fifteen as fifteen
+from .samples import filtered as filtered
+from .samples import twelve as twelve
+from .truth import Comparison as Comparison
+from .truth import Simulation as Simulation
+from .truth import compare as compare
