@@ -11,7 +11,10 @@ from numpy.typing import ArrayLike
 from undergraph.arrays import Floats
 
 Operator: TypeAlias = Literal["adjacency", "laplacian"]
-"""What f is applied to: W, or W with minus its row sums on the diagonal."""
+"""What f is applied to: W, or W with minus the row sums of |W| on the diagonal.
+
+The absolute values make this the signed Laplacian, so that negating a column of data changes no edge.
+"""
 
 _NAMED_POWERS = {-1.0: "Markov-like", -0.5: "spatial autoregression", 0.0: "diffusion", 0.5: "moving average",
                  1.0: "covariance graph"}  # fmt: skip
@@ -83,7 +86,7 @@ def operator_matrix(weights: sp.csr_array, operator: Operator) -> sp.csr_array:
     """The matrix that the filter is applied to, from the sparse weights W."""
     if operator == "adjacency":
         return weights
-    return sp.csr_array(weights - sp.diags_array(weights.sum(axis=1)))
+    return sp.csr_array(weights - sp.diags_array(abs(weights).sum(axis=1)))
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
-"""Damped Fisher scoring."""
+"""Damped Fisher scoring, and the profiling of nuisance parameters."""
 
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 
 from undergraph.arrays import Floats
 
@@ -53,3 +53,22 @@ def damped_newton(
         if gain < tolerance:
             return point, True
     return point, False
+
+
+def inverse_root(information: Floats) -> Floats:
+    """The inverse Cholesky factor, with the least ridge that rounding and approximation call for."""
+    diagonal = np.abs(information.diagonal()) + 1e-12
+    for exponent in range(-9, 4):
+        ridged = information.copy()
+        np.fill_diagonal(ridged, diagonal * (1 + 10.0**exponent))
+        factor, failed = dpotrf(ridged.T, lower=True, overwrite_a=True)
+        if not failed:
+            break
+    return dtrtri(factor, lower=True, overwrite_c=True)[0]
+
+
+def profile_out(information: Floats, gradient: Floats, n_kept: int) -> tuple[Floats, Floats]:
+    """The system of the first `n_kept` parameters, with the others at their best for each value of those."""
+    root = inverse_root(information[n_kept:, n_kept:])
+    coupling = root @ information[n_kept:, :n_kept]
+    return information[:n_kept, :n_kept] - coupling.T @ coupling, gradient[:n_kept] - root @ gradient[n_kept:] @ coupling

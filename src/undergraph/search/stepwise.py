@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
 
 from undergraph.arrays import Floats, Ints, Mask
 from undergraph.compiled import kernel
+from undergraph.search.newton import inverse_root
 from undergraph.search.objective import Objective
 from undergraph.selection import log_bayes_factor
 
@@ -37,7 +37,7 @@ class Tableau:
         matrix = information * unit * unit[:, None]
         solution = gradient * unit + matrix[:, :k] @ (fit.weights[edges] / unit[:k])
         if k:
-            root = _inverse_root(matrix[:k, :k])
+            root = inverse_root(matrix[:k, :k])
             half, half_solution = root @ matrix[:k, k:], root @ solution[:k]
             matrix[k:, k:] -= half.T @ half
             matrix[:k, :k] = -(root.T @ root)
@@ -56,15 +56,6 @@ class Tableau:
 
 _SMALLEST_PIVOT = 1e-7
 """A pair with less information of its own than this cannot be told from the edges already there."""
-
-
-def _inverse_root(information: Floats) -> Floats:
-    """The inverse Cholesky factor, with the least ridge that rounding and approximation call for."""
-    for ridge in np.logspace(-9, 3, 7):
-        factor, failed = dpotrf(information + ridge * np.eye(len(information)), lower=True)
-        if not failed:
-            break
-    return dtrtri(factor, lower=True)[0]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,92 @@
+"""The likelihood as an objective for the support search."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from undergraph.arrays import Floats, Ints, Mask
+from undergraph.likelihood.model import Form, Point
+from undergraph.problem import GoodnessOfFit
+from undergraph.search import PairSpace, damped_newton, profile_out
+
+
+@dataclass(frozen=True)
+class CovarianceFit:
+    """The maximum likelihood fit of one form on one support."""
+
+    space: PairSpace
+    support: Mask
+    point: Point
+    converged: bool
+
+    @staticmethod
+    def polished(space: PairSpace, support: Mask, point: Point, *, tight: bool = False) -> "CovarianceFit":
+        """A `tight` fit is good for reporting; the others, for comparing supports."""
+        tolerance = 1e-3 if tight else 0.2 + 0.005 * len(point.weights)
+        point, converged = damped_newton(
+            point, Point.system, Point.moved, tolerance=tolerance, max_steps=40 if tight else 8
+        )
+        return CovarianceFit(space, support, point, converged)
+
+    @staticmethod
+    def starting_from(
+        correlation: Floats, n_samples: float, space: PairSpace, form: Form, weights: Floats, coefficients: Floats
+    ) -> "CovarianceFit":
+        """Fit on the nonzero weights and the required pairs, first shrinking the weights into f's domain."""
+        support = (weights != 0) | space.required
+        weights, pairs = weights[support], space.pairs[support]
+        while (point := Point.at(correlation, n_samples, form, pairs, weights, coefficients)) is None:
+            weights = 0.85 * weights
+        return CovarianceFit.polished(space, support, point)
+
+    def with_samples(self, n_samples: float) -> "CovarianceFit":
+        """The same model, with the correlation taken to rest on another number of rows."""
+        p = self.point
+        point = Point.at(p.correlation, n_samples, p.form, p.pairs, p.weights, p.coefficients, p.log_scale)
+        return replace(self, point=point or p)
+
+    @cached_property
+    def weights(self) -> Floats:
+        weights = np.zeros(len(self.support))
+        weights[self.support] = self.point.weights
+        return weights
+
+    @property
+    def deviance(self) -> float:
+        return self.point.deviance
+
+    def scores(self) -> Floats:
+        pairs = self.space.pairs
+        gradient = self.point.pair_gradient(pairs, self.point.signs(pairs, self.weights))
+        return gradient / np.sqrt(self.point.rough_information(pairs) + 1e-12)
+
+    def quadratic(self, chosen: Ints) -> tuple[Floats, Floats]:
+        return profile_out(*self.point.system(self.space.pairs[chosen], self.weights[chosen]), len(chosen))
+
+    def refit(self, support: Mask, weights: Floats) -> "CovarianceFit":
+        p, pairs = self.point, self.space.pairs[support]
+
+        def at(trial: Floats) -> Point | None:
+            return Point.at(p.correlation, p.n_samples, p.form, pairs, trial, p.coefficients, p.log_scale)
+
+        suggested, kept = weights[support], self.weights[support]
+        point = at(suggested)
+        if point is None or point.deviance > p.deviance + 10 * np.sum(support != self.support):
+            rivals = [point, at(kept), at(0.5 * (kept + suggested))]
+            point = min(filter(None, rivals), key=lambda rival: rival.deviance, default=None)
+        while point is None:
+            kept = 0.85 * kept
+            point = at(kept)
+        return self.polished(self.space, support, point)
+
+    @cached_property
+    def goodness_of_fit(self) -> GoodnessOfFit:
+        """John's test of sphericity on the whitened data. It holds its level with fewer rows than columns too."""
+        point, n_nodes = self.point, self.space.n_nodes
+        freedom = n_nodes * (n_nodes - 1) // 2 - len(point.weights) - len(point.coefficients)
+        if freedom < 1:
+            return GoodnessOfFit(1.0, 1.0)
+        statistic = 0.5 * point.n_samples * float(np.sum(point.residual**2))
+        return GoodnessOfFit(statistic / freedom, float(chdtrc(freedom, statistic)))
