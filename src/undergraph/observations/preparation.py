@@ -32,6 +32,7 @@ def prepare(
     *,
     segments: Ints | None = None,
     covariates: Floats | None = None,
+    transform: bool = True,
     n_jobs: int = 1,
     progress: Progress = silent,
 ) -> Prepared:
@@ -41,3 +42,9 @@ def prepare(
     matrix = columns @ columns.T if len(columns) <= 500 else None
     correlation = SampleCorrelation(len(values) - 1, factor=columns, matrix=matrix)
     return Prepared(correlation, np.arange(len(names)), lengths / np.sqrt(len(values) - 1), len(values))
+
+
+def prepare_covariance(matrix: Floats, names: Sequence[Hashable], n_samples: float) -> Prepared:
+    units = np.sqrt(np.diag(matrix))
+    correlation = SampleCorrelation(n_samples - 1, matrix=matrix / np.outer(units, units))
+    return Prepared(correlation, np.arange(len(names)), units, int(n_samples))
