@@ -8,6 +8,8 @@ from scipy.linalg.lapack import dpstrf
 
 from undergraph.arrays import Floats, Ints
 
+_BATCH = 256
+
 
 class CovarianceSource(ABC):
     """A symmetric matrix that is read in batches."""
@@ -73,7 +75,13 @@ class SampleCorrelation(CovarianceSource):
         return self.block(everything, everything)
 
     def entries(self, rows: Ints, columns: Ints) -> Floats:
-        return np.einsum("ij,ij->i", self.factor[rows], self.factor[columns], dtype=float)
+        if "matrix" in vars(self):
+            return self.matrix[rows, columns]
+        values = np.empty(len(rows))
+        for start in range(0, len(rows), _BATCH):
+            batch = slice(start, start + _BATCH)
+            values[batch] = np.vecdot(self.factor[rows[batch]], self.factor[columns[batch]])
+        return values
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         return self.factor[rows].astype(float) @ self.factor[columns].astype(float).T

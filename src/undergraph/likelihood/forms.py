@@ -1,53 +1,121 @@
 """Choose the filter's family and operator together with the graph."""
 
-import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from undergraph.arrays import Floats
-from undergraph.likelihood.model import Form
+from undergraph.likelihood.model import MARKOV, POWER, Form
 from undergraph.likelihood.objective import CovarianceFit
-from undergraph.likelihood.starts import commuting_weights, inverted_weights, recast
+from undergraph.likelihood.starts import inverted_weights, recast, two_step_weights
+from undergraph.problem import Progress, silent
 from undergraph.search import PairSpace, penalised_deviance, search
 
-MARKOV, POWER = Form("markov"), Form("power")
 _FIRST_PASS_SAMPLES = 1000.0
+"""With many rows a wrong filter makes every pair significant and traps the search, so it begins with this many."""
+_TEMPERING_FACTOR = 60.0
+_FEW_NODES = 30
+"""Up to this size every start is followed, however poor it looks."""
+_MARGIN = 12.0
+"""A form that is behind by less deviance than this on the leader's graph gets a search of its own."""
+_MAX_DEGREE = 7
 TRACE = None
 
 
+def _form_price(form: Form) -> float:
+    return 4.0 * form.n_coefficients + 3.0 * (form.operator == "laplacian") + 2.0 * (form.family == "noisy-power")
+
+
 def price(fit: CovarianceFit) -> float:
-    point = fit.point
-    extras = len(point.coefficients) + 0.5 * (point.form.operator == "laplacian")
-    return penalised_deviance(fit, fit.space, point.n_samples) + 0.8 * math.log(point.n_samples) * extras
+    """The deviance plus the prices of the edges and of the form. The lowest wins."""
+    return penalised_deviance(fit, fit.space, fit.point.n_samples) + _form_price(fit.point.form)
 
 
-def climb(fit: CovarianceFit, tag="") -> CovarianceFit:
-    before = price(fit) if TRACE else 0
-    fit = search(fit, fit.space, fit.point.n_samples)
-    if TRACE:
-        TRACE(tag, before, fit)
-    return fit
+def _neighbours(form: Form) -> Iterator[Form]:
+    yield Form("power", form.operator)
+    yield Form("log-polynomial", form.operator, 3)
+    yield Form("noisy-power", form.operator)
+    other = "laplacian" if form.operator == "adjacency" else "adjacency"
+    yield Form("power" if form == MARKOV else form.family, other, form.degree)
+    if form.family == "log-polynomial":
+        for degree in (form.degree + 1, form.degree - 1):
+            if 2 <= degree <= _MAX_DEGREE:
+                yield Form(form.family, form.operator, degree)
+    yield MARKOV
 
 
-def fit_forms(correlation: Floats, n_samples: float, space: PairSpace, markov_only=False):
-    tempered = min(n_samples, _FIRST_PASS_SAMPLES)
+@dataclass(frozen=True)
+class FormSearch:
+    correlation: Floats
+    n_samples: float
+    space: PairSpace
+    progress: Progress = silent
 
-    def start(form, weights, *coefficients):
-        return CovarianceFit.starting_from(correlation, tempered, space, form, weights, np.array(coefficients, float))
+    def markov(self) -> CovarianceFit:
+        """The best Markov graph."""
+        fit = self._climb(self._inverted(MARKOV))
+        return self._climb(fit.with_samples(self.n_samples)) if self._first_samples < self.n_samples else fit
 
-    markov = climb(start(MARKOV, inverted_weights(correlation, tempered, space, -1.0)))
-    if markov_only:
-        markov = climb(markov.with_samples(n_samples))
-        return markov, markov
-    best = min(markov, climb(start(POWER, inverted_weights(correlation, tempered, space, 0.0), 0.0)), key=price)
-    for n in sorted({tempered, n_samples}):
-        best = climb(best.with_samples(n)) if n != tempered else best
-        for form in [Form("log-polynomial"), Form("power", "laplacian")]:
-            best = min(best, climb(recast(best, form)), key=price)
-        best = min(best, climb(recast(best, Form("noisy-power", best.point.form.operator))), key=price)
-        if n == tempered and best.goodness_of_fit.p_value < 0.05:
-            for weights in commuting_weights(correlation, space):
-                fit = climb(start(Form("log-polynomial"), weights, 3.0, 0.0), "comm")
-                best = min(best, fit, climb(recast(fit, Form("log-polynomial"), 4)), key=price)
-    best = min(best, climb(recast(best, Form("log-polynomial", best.point.form.operator), 4)), key=price)
-    return best, markov
+    def best(self) -> CovarianceFit:
+        """The best graph and form."""
+        self.progress("Fitting the filter", 0, 3)
+        first, second = sorted([self._inverted(MARKOV), self._inverted(POWER)], key=price)
+        best = self._climb(first)
+        if self.space.n_nodes <= _FEW_NODES:
+            best = min(best, self._climb(second), key=price)
+        if self._first_samples == self.n_samples or self._misfits(best):
+            best = self.try_forms(best)
+        self.progress("Fitting the filter", 1, 3)
+        if best.support.any() and (self._misfits(best) or best.support.sum() > 2.5 * self.space.n_nodes):
+            best = self._try_non_monotone(best)
+        self.progress("Fitting the filter", 2, 3)
+        while best.point.n_samples < self.n_samples:
+            n_samples = min(self.n_samples, _TEMPERING_FACTOR * best.point.n_samples)
+            best = self._climb(self.try_forms(best.with_samples(n_samples).polished_again()))
+        return best
+
+    def try_forms(self, best: CovarianceFit) -> CovarianceFit:
+        """Move from form to neighbouring form for as long as that pays."""
+        tried = {best.point.form}
+        while form := next((form for form in _neighbours(best.point.form) if form not in tried), None):
+            tried.add(form)
+            bound = best.deviance + _form_price(best.point.form) - _form_price(form) + _MARGIN
+            rival = recast(best, form, bound)
+            if TRACE and rival.deviance >= bound: TRACE("lost", 0, rival)
+            if rival.deviance < bound:
+                best = min(best, self._climb(rival), key=price)
+        return best
+
+    def _try_non_monotone(self, best: CovarianceFit) -> CovarianceFit:
+        form = Form("log-polynomial", degree=4)
+        starts = two_step_weights(self.correlation, self.n_samples, self.space)
+        for fit in sorted((self._start(form, weights, [3.0, 0.0, -1.0]) for weights in starts), key=price):
+            if price(fit) > 0.9 * price(best) and self.space.n_nodes > _FEW_NODES:
+                break
+            best = min(best, self._climb(fit), key=price)
+            if not self._misfits(best):
+                break
+        return best
+
+    @property
+    def _first_samples(self) -> float:
+        return min(self.n_samples, _FIRST_PASS_SAMPLES)
+
+    def _start(self, form: Form, weights: Floats, coefficients: list[float]) -> CovarianceFit:
+        return CovarianceFit.starting_from(
+            self.correlation, self._first_samples, self.space, form, weights, np.array(coefficients)
+        )
+
+    def _inverted(self, form: Form) -> CovarianceFit:
+        weights = inverted_weights(self.correlation, self._first_samples, self.space, -1.0 if form == MARKOV else 0.0)
+        return self._start(form, weights, [0.0] * form.n_coefficients)
+
+    def _climb(self, fit: CovarianceFit) -> CovarianceFit:
+        before = price(fit) if TRACE else 0
+        fit = search(fit, self.space, fit.point.n_samples)
+        if TRACE: TRACE("", before, fit)
+        return fit
+
+    def _misfits(self, fit: CovarianceFit) -> bool:
+        return fit.goodness_of_fit(self.n_samples).p_value < 0.05

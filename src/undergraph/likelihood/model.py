@@ -35,6 +35,15 @@ class Form:
 
     family: str
     operator: Operator = "adjacency"
+    degree: int = 0
+    """That of a log-polynomial."""
+
+    @property
+    def n_coefficients(self) -> int:
+        return {"markov": 0, "power": 1, "noisy-power": 2}.get(self.family, self.degree - 1)
+
+
+MARKOV, POWER = Form("markov"), Form("power")
 
 
 @cache
@@ -114,13 +123,13 @@ class Point:
         )  # fmt: skip
 
     def moved(self, step: Floats) -> "Point | None":
-        """Add a step. Its part along W, and the noise floor's, act as factors: the valley is straight in those."""
+        """Add a step. Laplacian weights and the noise floor trade against log D, so their steps act as factors."""
         k, n_nodes = len(self.weights), len(self.log_scale)
-        along = float(step[:k] @ self.weights) / (float(self.weights @ self.weights) + 1e-12)
-        if abs(along) > 0.7 or self.form.operator == "adjacency":
-            weights = self.weights + step[:k]
-        else:
-            weights = (self.weights * (1 - along) + step[:k]) * math.exp(along)
+        weights = self.weights + step[:k]
+        if self.form.operator == "laplacian":
+            relative = np.divide(step[:k], self.weights, out=np.ones(k), where=self.weights != 0)
+            bounded = relative < 1
+            weights[bounded] = self.weights[bounded] * np.exp(np.maximum(relative[bounded], -2))
         coefficients = self.coefficients + step[k + n_nodes :]
         if self.form.family == "noisy-power":
             floor = self.coefficients[1]

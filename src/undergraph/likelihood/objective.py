@@ -11,6 +11,9 @@ from undergraph.likelihood.model import Form, Point
 from undergraph.problem import GoodnessOfFit
 from undergraph.search import PairSpace, damped_newton, profile_out
 
+_DEAREST_EDGE = 60.0
+"""No prior gives up more deviance than this to be rid of one edge."""
+
 
 @dataclass(frozen=True)
 class CovarianceFit:
@@ -22,11 +25,11 @@ class CovarianceFit:
     converged: bool
 
     @staticmethod
-    def polished(space: PairSpace, support: Mask, point: Point, *, tight: bool = False) -> "CovarianceFit":
+    def polished(space: PairSpace, support: Mask, point: Point, *, tight: bool = False, rival: float = np.inf) -> "CovarianceFit":
         """A `tight` fit is good for reporting; the others, for comparing supports."""
-        tolerance = 1e-3 if tight else 0.2 + 0.005 * len(point.weights)
+        tolerance = (0.2 + 0.005 * len(point.weights)) * (0.05 if tight else 1)
         point, converged = damped_newton(
-            point, Point.system, Point.moved, tolerance=tolerance, max_steps=40 if tight else 8
+            point, Point.system, Point.moved, tolerance=tolerance, max_steps=40 if tight else 8, rival=rival
         )
         return CovarianceFit(space, support, point, converged)
 
@@ -40,6 +43,9 @@ class CovarianceFit:
         while (point := Point.at(correlation, n_samples, form, pairs, weights, coefficients)) is None:
             weights = 0.85 * weights
         return CovarianceFit.polished(space, support, point)
+
+    def polished_again(self, *, tight: bool = False) -> "CovarianceFit":
+        return self.polished(self.space, self.support, self.point, tight=tight)
 
     def with_samples(self, n_samples: float) -> "CovarianceFit":
         """The same model, with the correlation taken to rest on another number of rows."""
@@ -79,14 +85,18 @@ class CovarianceFit:
         while point is None:
             kept = 0.85 * kept
             point = at(kept)
-        return self.polished(self.space, support, point)
+        worst_useful = p.deviance + _DEAREST_EDGE * np.sum(self.support & ~support)
+        return self.polished(self.space, support, point, rival=np.inf if self.space.nonnegative else worst_useful)
 
-    @cached_property
-    def goodness_of_fit(self) -> GoodnessOfFit:
-        """John's test of sphericity on the whitened data. It holds its level with fewer rows than columns too."""
+    def goodness_of_fit(self, n_actual: float | None = None) -> GoodnessOfFit:
+        """John's test of sphericity on the whitened data. It holds its level with fewer rows than columns too.
+
+        For a fit that pretends to fewer rows than `n_actual`, the noise that those few would add is put back.
+        """
         point, n_nodes = self.point, self.space.n_nodes
         freedom = n_nodes * (n_nodes - 1) // 2 - len(point.weights) - len(point.coefficients)
         if freedom < 1:
             return GoodnessOfFit(1.0, 1.0)
         statistic = 0.5 * point.n_samples * float(np.sum(point.residual**2))
+        statistic += freedom * (1 - point.n_samples / (n_actual or point.n_samples))
         return GoodnessOfFit(statistic / freedom, float(chdtrc(freedom, statistic)))

@@ -1,12 +1,15 @@
 """Starting values for the likelihood: from the correlation, or from a fit of another form."""
 
-import numpy as np
-from scipy.linalg import eigh
+from collections.abc import Iterator
 
-from undergraph.arrays import Floats
+import numpy as np
+
+from undergraph.arrays import Floats, Pairs
+from undergraph.covariance import SampleCorrelation
 from undergraph.likelihood.model import Form, Point
 from undergraph.likelihood.objective import CovarianceFit
 from undergraph.search import PairSpace
+from undergraph.search.square_root import square_roots
 
 
 def inverted_weights(correlation: Floats, n_samples: float, space: PairSpace, shape: float) -> Floats:
@@ -31,72 +34,86 @@ def _largest(sizes: Floats, count: int) -> Floats:
     return sizes >= (np.partition(sizes, -count)[-count] if count < len(sizes) else -np.inf)
 
 
-def commuting_weights(correlation: Floats, space: PairSpace) -> list[Floats]:
-    """Sparse matrices that nearly commute with the correlation, each at spectral radius about 1.
-
-    Under a non-monotone filter the strongest correlations may all be non-edges, but W still commutes.
-    """
-    n_nodes = len(correlation)
-    entries = correlation[space.pairs[:, 0], space.pairs[:, 1]]
-    chosen = np.flatnonzero(_largest(np.abs(entries), 8 * n_nodes))
-    first, second = space.pairs[chosen].T
-    square, identity = correlation @ correlation, np.eye(n_nodes)
-
-    def crossed(left: Floats, right: Floats) -> Floats:
-        return left[first][:, first] * right[second][:, second] + left[first][:, second] * right[second][:, first]
-
-    gram = crossed(square, identity) + crossed(identity, square) - 2 * crossed(correlation, correlation)
+def two_step_weights(correlation: Floats, n_samples: float, space: PairSpace) -> list[Floats]:
+    """Starts for a non-monotone filter, each with two edges a node and a spectral radius of about 1."""
+    n_nodes = space.n_nodes
+    chosen = np.flatnonzero(_largest(np.abs(correlation[space.pairs[:, 0], space.pairs[:, 1]]), 6 * n_nodes))
     starts = []
-    for vector in eigh(gram, subset_by_index=(0, min(1, len(chosen) - 1)))[1].T:
-        weights = np.zeros(len(entries))
-        weights[chosen] = vector * _largest(np.abs(vector), 2 * n_nodes)
-        weights *= np.copysign(np.sqrt(n_nodes / 8 / (weights @ weights)), weights @ entries)
+    for root in square_roots(SampleCorrelation(n_samples, matrix=correlation), space.pairs[chosen]):
+        weights = np.zeros(len(space.pairs))
+        weights[chosen] = root * _largest(np.abs(root), 2 * n_nodes) * np.sqrt(n_nodes / 10 / (root @ root))
         starts.append(np.maximum(weights, 0) if space.nonnegative else weights)
     return starts
 
 
-def power_shape(point: Point) -> float:
-    """The shape of the power filter that is most like the point's own."""
-    if point.form.family == "log-polynomial":
-        return float(np.clip(-2 * point.coefficients[0], -0.9, 0.9))
-    return float(point.coefficients[0]) if len(point.coefficients) else -1.0
-
-
-def recast(fit: CovarianceFit, form: Form, degree: int = 3) -> CovarianceFit:
-    """Fit another form on the same support. `degree` is that of a log-polynomial."""
-    point, space = fit.point, fit.space
-    shape, weights = power_shape(point), fit.weights
-    if form.operator != point.form.operator:
-        weights = _other_operator(weights, space, shape, form)
+def _power_shape(form: Form, coefficients: Floats) -> float:
+    """The shape of the power filter that is most like the given one."""
     if form.family == "log-polynomial":
-        powers = point.eigenvalues[:, None] ** np.arange(2, degree + 1)
-        ridge = 1e-3 * np.eye(degree - 1)
-        coefficients = np.linalg.solve(powers.T @ powers + ridge, powers.T @ (point.terms.value - point.eigenvalues))
+        return float(np.clip(-2 * coefficients[0], -0.9, 0.9))
+    return float(coefficients[0]) if len(coefficients) else -1.0
+
+
+def recast(fit: CovarianceFit, form: Form, rival: float = np.inf) -> CovarianceFit:
+    """Fit another form on the same support. Give up early if the deviance will not get down to `rival`."""
+    point = fit.point
+    trials = []
+    for weights, coefficients in _translations(point, form):
+        if form.operator == point.form.operator:
+            trials.append((weights, coefficients, point.log_scale))
+        else:
+            trials += [(*each, None) for each in _other_operator(point.pairs, form, weights, coefficients)]
+    points = [Point.at(point.correlation, point.n_samples, form, point.pairs, *trial) for trial in trials]
+    weights, coefficients, _ = trials[0]
+    while not any(points):
+        weights = 0.85 * weights
+        points = [Point.at(point.correlation, point.n_samples, form, point.pairs, weights, coefficients)]
+    nearest = min(filter(None, points), key=lambda point: point.deviance)
+    return CovarianceFit.polished(fit.space, fit.support, nearest, rival=rival)
+
+
+def _translations(point: Point, form: Form) -> Iterator[tuple[Floats, Floats]]:
+    """Weights and coefficients of another family that give nearly the point's own covariance."""
+    if form.family == "log-polynomial":
+        powers = point.eigenvalues[:, None] ** np.arange(2, form.degree + 1)
+        curvature = powers.T @ (point.terms.value - point.eigenvalues)
+        yield point.weights, np.linalg.solve(powers.T @ powers + 1e-3 * np.eye(form.degree - 1), curvature)
+        return
+    shape = _power_shape(point.form, point.coefficients)
+    # A filter that rises faster than Markov keeps its pole where it is, by larger weights.
+    stretch = max(-shape, 1.0)
+    if form.family == "markov":
+        yield point.weights * stretch, np.empty(0)
+    elif form.family == "power":
+        yield point.weights, np.array([shape])
+    elif point.form.family == "noisy-power":
+        yield point.weights, point.coefficients
     else:
-        floor = 0.2 * np.exp(min(point.terms.value.min(), 0.0))
-        coefficients = np.array({"markov": [], "power": [shape], "noisy-power": [shape, floor]}[form.family])
-    fresh = None
-    if form.operator == point.form.operator:
-        arguments = point.correlation, point.n_samples, form, point.pairs, point.weights, coefficients
-        fresh = Point.at(*arguments, point.log_scale)
-    if fresh is None:
-        return CovarianceFit.starting_from(point.correlation, point.n_samples, space, form, weights, coefficients)
-    return CovarianceFit.polished(space, fit.support, fresh)
+        least = np.exp(min(point.terms.value.min(), 0.0))
+        for floor in (0.05 * least, 0.4 * least):
+            yield point.weights * stretch * (1 - floor), np.array([shape / stretch, floor])
 
 
-def _other_operator(weights: Floats, space: PairSpace, shape: float, form: Form) -> Floats:
+def _other_operator(pairs: Pairs, form: Form, weights: Floats, coefficients: Floats) -> Iterator[tuple[Floats, Floats]]:
     """To first order, the Laplacian's diagonal only rescales each node by sqrt(1 - shape * degree)."""
-    first, second = space.pairs.T
+    shape = _power_shape(form, coefficients)
+    floor = coefficients[1] if form.family == "noisy-power" else 0.0
+    weights = weights / (1 - floor)
 
     def stretch(laplacian_weights: Floats) -> Floats:
-        sizes = np.abs(laplacian_weights)
-        degree = np.bincount(first, sizes, space.n_nodes) + np.bincount(second, sizes, space.n_nodes)
-        root = np.sqrt(np.clip(1 - shape * degree, 0.3, 100))
-        return root[first] * root[second]
+        degree = np.bincount(pairs.ravel(), np.repeat(np.abs(laplacian_weights), 2))
+        return np.sqrt(np.clip(1 - shape * degree, 0.3, 100))[pairs].prod(axis=1)
 
+    def stretched(factors: Floats) -> tuple[Floats, Floats]:
+        if not floor or not len(pairs):
+            return weights * factors, coefficients
+        lowered = floor / (floor + (1 - floor) * np.median(factors))
+        return weights * factors * (1 - lowered), np.array([shape, min(lowered, 0.9)])
+
+    factors = stretch(weights)
     if form.operator == "adjacency":
-        return weights / stretch(weights)
-    converted = weights
-    for _ in range(12):
-        converted = weights * stretch(converted)
-    return converted
+        yield stretched(1 / factors)
+        return
+    for step in range(1, 13 if shape < -0.3 else 2):
+        factors = stretch(weights * factors)
+        if step in (1, 3, 12):
+            yield stretched(factors)

@@ -24,14 +24,16 @@ def damped_newton(
     *,
     tolerance: float = 0.05,
     max_steps: int = 20,
+    rival: float = np.inf,
 ) -> tuple[Point, bool]:
     """Lower the deviance until a step promises less than `tolerance`; also say whether that was reached.
 
     `system` gives the Fisher information and the log likelihood's gradient at a point. `move` adds
-    a step to the parameters, and gives None where that leaves the model's domain.
+    a step to the parameters, and gives None where that leaves the model's domain. The descent is
+    abandoned once it is plain that the deviance will not get down to `rival`.
     """
     damping = 1e-6
-    for _ in range(max_steps):
+    for done in range(1, max_steps + 1):
         information, gradient = system(point)
         if not len(gradient):
             return point, True
@@ -43,6 +45,8 @@ def damped_newton(
             if not failed:
                 if attempt == 0 and damping < 1e-3 and step @ gradient < tolerance:
                     return point, True
+                if attempt == 0 and damping < 1e-3 and point.deviance - 3 * step @ gradient > rival:
+                    return point, False
                 moved = move(point, step)
                 if moved is not None and moved.deviance <= point.deviance:
                     break
@@ -52,6 +56,8 @@ def damped_newton(
         gain, point, damping = point.deviance - moved.deviance, moved, damping / 6
         if gain < tolerance:
             return point, True
+        if point.deviance - 3 * gain * (max_steps - done) > rival:
+            break
     return point, False
 
 

@@ -26,7 +26,7 @@ class Tableau:
     """The weight of a pair inside the support; the gradient for one outside."""
 
     @classmethod
-    def around(cls, fit: Objective, n_outside: int) -> "Tableau":
+    def around(cls, fit: Objective, n_outside: int, *, free_scale: bool = False) -> "Tableau":
         """The working set is the support and the `n_outside` other pairs with the largest scores."""
         edges, others = np.flatnonzero(fit.support), np.flatnonzero(~fit.support)
         if len(others) > n_outside:
@@ -35,7 +35,10 @@ class Tableau:
         information, gradient = fit.quadratic(chosen)
         unit = np.maximum(information.diagonal(), 1e-12) ** -0.5
         matrix = information * unit * unit[:, None]
-        solution = gradient * unit + matrix[:, :k] @ (fit.weights[edges] / unit[:k])
+        weights = fit.weights[edges] / unit[:k]
+        if not free_scale:
+            _hold_scale(matrix[:k, :k], weights)
+        solution = gradient * unit + matrix[:, :k] @ weights
         if k:
             root = inverse_root(matrix[:k, :k])
             half, half_solution = root @ matrix[:k, k:], root @ solution[:k]
@@ -56,6 +59,17 @@ class Tableau:
 
 _SMALLEST_PIVOT = 1e-7
 """A pair with less information of its own than this cannot be told from the edges already there."""
+
+
+def _hold_scale(information: Floats, weights: Floats) -> None:
+    """Stiffen the direction that scales all weights at once, where the other parameters can mimic it.
+
+    Left loose, the quadratic model would believe that any edge is cheaply removed by shrinking them all.
+    """
+    squares = weights @ weights
+    lacking = min(1.0, len(weights) / 50) * squares - weights @ information @ weights
+    if lacking > 0:
+        information += lacking / squares**2 * np.outer(weights, weights)
 
 
 @dataclass(frozen=True)

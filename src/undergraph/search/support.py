@@ -74,9 +74,13 @@ def report_edges(fit: Objective, space: PairSpace, prior: EdgePrior, fdr: float 
     """The fit's edges with their evidence; with `fdr`, only those that pass that cut."""
     if not fit.support.any():
         return Edges(space.pairs[:0], np.empty(0), np.empty(0), np.empty(0))
-    tableau = Tableau.around(fit, 0)
-    edges = tableau.chosen
-    weight, std_error = fit.weights[edges], tableau.conditional()[1]
-    probability = np.where(space.required[edges], 1.0, prior.probability(weight, std_error))
+    weight = fit.weights[fit.support]
+    probability = prior.probability(weight, Tableau.around(fit, 0).conditional()[1])
+    probability[space.required[fit.support]] = 1.0
     keep = select(probability, fdr)
-    return Edges(space.pairs[edges[keep]], weight[keep], std_error[keep], probability[keep])
+    return Edges(space.pairs[fit.support][keep], weight[keep], standard_errors(fit)[keep], probability[keep])
+
+
+def standard_errors(fit: Objective) -> Floats:
+    """Those of the support's weights, with every other parameter free."""
+    return Tableau.around(fit, 0, free_scale=True).conditional()[1]
