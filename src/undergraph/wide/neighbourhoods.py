@@ -1,0 +1,174 @@
+"""The search for a Markov graph: one symmetric graph, changed in many places at once.
+
+Each step scores the pairs whose ends have changed, and makes every move that ranks high at both of
+its ends. Moves are ranked by score alone, so neither the order of the variables nor the number of
+threads affects the result.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from undergraph.arrays import Floats, Ints, Mask, Pairs, pair_keys, pairs_from_keys
+from undergraph.compiled import kernel
+from undergraph.problem import Options
+from undergraph.selection import EdgePrior, learn_prior, vague_prior
+from undergraph.selection.structure import distinct, learn_structure, locate
+from undergraph.wide.regressions import Regressions
+
+_ROUNDS = 8
+_PROMISING_Z = 2.0
+"""A pair below this score is not looked at again until the next round."""
+_SLACK = 1.5
+"""The log odds by which a round overshoots before it prunes: some edges show only once others are in."""
+_PRIOR_SAMPLE = 3000
+_MOVES_PER_PAIR = 4
+_QUOTA = 2
+
+
+class Search:
+    """The pairs considered so far, in the order of their keys, with their scores and the graph among them."""
+
+    def __init__(self, regressions: Regressions, options: Options) -> None:
+        self.regressions, self.options = regressions, options
+        self.n_nodes = len(regressions.degree)
+        self.n_pairs = max(self.n_nodes * (self.n_nodes - 1) // 2 - len(options.forbidden), 1)
+        self.keys = np.empty(0, np.int64)
+        self.scores = np.empty((0, 2))
+        self.is_edge = np.empty(0, bool)
+        self.converged = False
+        self._scored_at = np.empty(0, np.int32)
+        self._changed_at = np.zeros(self.n_nodes, np.int32)
+        self._clock = 0
+        self._forbidden, self._required = np.sort(pair_keys(options.forbidden)), np.sort(pair_keys(options.required))
+        if len(options.required):
+            self.consider(self._required)
+            self.set_edges(np.ones(len(self.keys), bool))
+
+    def edges(self) -> Pairs:
+        return pairs_from_keys(self.keys[self.is_edge])
+
+    def consider(self, keys: Ints) -> None:
+        """Add pairs, and bring every score up to date."""
+        keys = keys[~(locate(self.keys, keys)[1] | locate(self._forbidden, keys)[1])]
+        if len(keys):
+            merged = distinct(np.concatenate([self.keys, keys]))
+            old = np.searchsorted(merged, self.keys)
+            scores, is_edge = np.zeros((len(merged), 2)), np.zeros(len(merged), bool)
+            scored_at = np.full(len(merged), -1, np.int32)
+            scores[old], is_edge[old], scored_at[old] = self.scores, self.is_edge, self._scored_at
+            self.keys, self.scores, self.is_edge, self._scored_at = merged, scores, is_edge, scored_at
+        self._rescore(np.flatnonzero(self._is_stale(slice(None))), "Scoring pairs")
+
+    def set_edges(self, is_edge: Mask) -> None:
+        self._toggle(np.flatnonzero(is_edge != self.is_edge), np.flatnonzero(is_edge))
+
+    def run(self, candidates: Callable[[Ints], Ints]) -> Floats:
+        """Search, and return each edge's log odds. `candidates` gives pairs' keys, from the present degrees."""
+        self.consider(candidates(self.regressions.degree))
+        prior = vague_prior(self.n_nodes // 4, self.n_pairs, self.regressions.n_samples)
+        active = self._promising()
+        self._settle(active, prior, self._constraints(active), 0.0)
+        for round_ in range(_ROUNDS):
+            self.options.progress("Searching for edges", round_, _ROUNDS)
+            structure = learn_structure(self.n_nodes, self.edges())
+            self.consider(np.concatenate([candidates(self.regressions.degree), structure.wedge_keys]))
+            active = self._promising()
+            offset = structure.offset(pairs_from_keys(self.keys[active]))
+            prior = self._learn_prior(active, offset)
+            offset += self._constraints(active)
+            before = self.is_edge[active]
+            if round_ < 2:
+                self._settle(active, prior, offset, _SLACK)
+            log_odds = self._settle(active, prior, offset, 0.0)
+            self.converged = np.count_nonzero(before != self.is_edge[active]) <= 0.005 * np.count_nonzero(before)
+            if self.converged:
+                break
+        self.options.progress("Searching for edges", _ROUNDS, _ROUNDS)
+        return log_odds[self.is_edge[active]]
+
+    def _is_stale(self, index: Ints | slice) -> Mask:
+        keys = self.keys[index]
+        return np.maximum(self._changed_at[keys >> 32], self._changed_at[keys & 0xFFFFFFFF]) > self._scored_at[index]
+
+    def _rescore(self, index: Ints, stage: str = "") -> None:
+        self.scores[index] = self.regressions.scores(pairs_from_keys(self.keys[index]), stage)
+        self._scored_at[index] = self._clock
+
+    def _promising(self) -> Ints:
+        z = self.scores[:, 0]
+        return np.flatnonzero(self.is_edge | ((z if self.options.nonnegative else np.abs(z)) > _PROMISING_Z))
+
+    def _constraints(self, index: Ints) -> Floats:
+        return np.where(locate(self._required, self.keys[index])[1], np.inf, 0.0)
+
+    def _learn_prior(self, index: Ints, offset: Floats) -> EdgePrior:
+        """Among many pairs, evenly spaced ranks of the scores stand for all."""
+        z, unit = self.scores[index].T
+        stride = 1
+        if len(z) > _PRIOR_SAMPLE:
+            edge_share = (np.count_nonzero(self.is_edge) + 1) / self.n_pairs
+            plausible = np.flatnonzero(z * z / 2 + offset + math.log(edge_share) > -3)
+            stride = max(1, len(plausible) // _PRIOR_SAMPLE)
+            sample = plausible[np.argsort(np.abs(z[plausible]))[stride // 2 :: stride]]
+            z, unit, offset = z[sample], unit[sample], offset[sample]
+        return learn_prior(z * unit, unit, self.n_pairs // stride, self.regressions.n_samples, offset)
+
+    def _log_odds(self, index: Ints, prior: EdgePrior, offset: Floats) -> Floats:
+        z, unit = self.scores[index].T
+        log_odds = prior.posterior_log_odds(z * unit, unit, offset)
+        if self.options.nonnegative:
+            log_odds[(z <= 0) & (offset < np.inf)] = -1e3
+        return log_odds
+
+    def _toggle(self, moves: Ints, among: Ints) -> None:
+        """Add or remove pairs. `among` includes every edge that the graph then has."""
+        self.is_edge[moves] = ~self.is_edge[moves]
+        self._clock += 1
+        self._changed_at[pairs_from_keys(self.keys[moves])] = self._clock
+        changed = self._changed_at == self._clock
+        edges = among[self.is_edge[among]]
+        keys = self.keys[edges]
+        edges = edges[changed[keys >> 32] | changed[keys & 0xFFFFFFFF]]
+        edges = edges[np.argsort(-np.abs(self.scores[edges, 0]))]
+        self.regressions.update(changed, pairs_from_keys(self.keys[edges]))
+
+    def _settle(self, active: Ints, prior: EdgePrior, offset: Floats, slack: float) -> Floats:
+        """Move among the `active` pairs until the edges are those with log odds above -slack; returns the log odds.
+
+        The scores come from no single objective, so moves could cycle; each pair has only a few.
+        """
+        log_odds = self._log_odds(active, prior, offset)
+        moves_made = np.zeros(len(active), np.int8)
+        awake, rank = np.arange(len(active)), np.zeros(self.n_nodes, np.int64)
+        while True:
+            index = active[awake]
+            is_edge, margin = self.is_edge[index], log_odds[awake] + slack
+            wanted = np.flatnonzero(((margin > 0) != is_edge) & (is_edge | (moves_made[awake] < _MOVES_PER_PAIR)))
+            if len(wanted) == 0:
+                return log_odds
+            # Removals come first, the worst foremost; then additions, the best foremost.
+            wanted = wanted[np.argsort(np.where(is_edge[wanted], margin[wanted] - 1, -1 / (1 + 1 / margin[wanted])))]
+            taken = np.empty(len(wanted), bool)
+            _take_moves(self.keys[index[wanted]], is_edge[wanted], self.regressions.degree, rank, _QUOTA, taken)
+            wanted = wanted[taken]
+            moves_made[awake[wanted]] += 1
+            self._toggle(index[wanted], index)
+            stale = awake[self._is_stale(index)]
+            self._rescore(active[stale])
+            log_odds[stale] = self._log_odds(active[stale], prior, offset[stale])
+            awake = awake[self.is_edge[index] | (np.abs(self.scores[index, 0]) > _PROMISING_Z)]
+
+
+@kernel
+def _take_moves(keys: Ints, is_edge: Mask, degree: Ints, rank: Ints, quota: int, taken: Mask) -> None:
+    """Take the moves, given in order of merit, that rank high at both ends. A node of high degree takes several."""
+    for e in range(len(keys)):
+        taken[e] = True
+        for node in (keys[e] >> 32, keys[e] & 0xFFFFFFFF):
+            if rank[node] >= (1 + degree[node] // 6 if is_edge[e] else quota + degree[node] // 2):
+                taken[e] = False
+            rank[node] += 1
+    for e in range(len(keys)):
+        rank[keys[e] >> 32] = rank[keys[e] & 0xFFFFFFFF] = 0
