@@ -83,7 +83,7 @@ def _by_node(option: str, nodes: Sequence[Hashable], given: Any) -> tuple[pd.Dat
     if not isinstance(given, pd.DataFrame):
         if isinstance(given, str) or not hasattr(given, "__len__") or len(given) != len(nodes):
             raise InputError(
-                f"{option} must be a mapping or DataFrame by name, or have one entry for each of the {len(nodes):,} nodes."
+                f"{option} must be a mapping or DataFrame by name, or a list with all {len(nodes):,} nodes in order."
             )
         return pd.DataFrame(list(given)), np.arange(len(nodes))
 

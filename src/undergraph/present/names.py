@@ -47,10 +47,10 @@ def distinct_texts(names: Sequence[Hashable]) -> list[str]:
     return texts
 
 
-def edge_ends(result: Recovery) -> Ints:
-    """The positions in `nodes` of each edge's source and target, shape (edges, 2)."""
+def edge_ends(result: Recovery, limit: int | None = None) -> Ints:
+    """The positions in `nodes` of each edge's source and target, shape (edges, 2), for the first `limit`."""
     position = {name: index for index, name in enumerate(result.nodes)}
-    ends = [[position[name] for name in result.edges[column].tolist()] for column in ("source", "target")]
+    ends = [[position[name] for name in result.edges[column].iloc[:limit].tolist()] for column in ("source", "target")]
     return np.array(ends, np.int64).T
 
 

@@ -1,0 +1,76 @@
+"""The filter, and the backward path."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from scipy.sparse.linalg import eigsh
+
+from undergraph.filters import Filter, operator_matrix
+from undergraph.present.plots.style import plain_axes, set_heading
+from undergraph.present.scene import INK, MUTED, NEGATIVE, POSITIVE
+from undergraph.present.summary import counted
+from undergraph.result import Recovery
+
+
+def draw_filter(ax: Axes, result: Recovery) -> None:
+    """The estimate against the Markov curve, with the data's value at each eigenvalue where the route gives it."""
+    found = result.filter
+    assert found is not None
+    t = np.linspace(*_eigenvalue_range(result, found), 400)
+    shown = [found(t)]
+    if result.spectrum is not None:
+        size = float(np.clip(600 / result.spectrum.shape[1], 4, 22))
+        ax.scatter(*result.spectrum, s=size, color=INK, alpha=0.55, linewidths=0, label="data", zorder=3)
+        shown.append(result.spectrum[1])
+    ax.plot(t, shown[0], color=POSITIVE, linewidth=2, label="estimated filter")
+
+    values = np.concatenate(shown)
+    values = values[np.isfinite(values)]
+    if len(values) and values.min() > 0 and values.max() > 8 * values.min():
+        ax.set_yscale("log")
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if values.max() < 1000 * values.min() else (1,)))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        ax.yaxis.set_minor_formatter(NullFormatter())
+    ax.set_ylim(ax.get_ylim())  # The Markov curve may run off to infinity.
+    if found.family not in ("polynomial", "tabulated") and result.gap_law is None:
+        ax.plot(t, Filter()(t), color=NEGATIVE, linestyle="--", linewidth=1.5, label="Markov: 1 / (1 - t)")
+    plain_axes(ax, "eigenvalue t of the graph", "f(t)")
+    set_heading(ax, "Filter", [f"{found.name[0].upper()}{found.name[1:]}"])
+
+
+def _eigenvalue_range(result: Recovery, found: Filter) -> tuple[float, float]:
+    if result.spectrum is not None:
+        values = result.spectrum[0]
+    elif found.knots:
+        values = np.array(found.knots)
+    elif result.directed or result.gap_law is not None:
+        values = np.array([-1.0, 1.0])
+    else:
+        operator = operator_matrix(result.adjacency, found.operator)
+        if operator.shape[0] <= 200 or not operator.nnz:
+            values = np.linalg.eigvalsh(operator[:200, :200].toarray())
+        else:
+            start = np.cos(np.arange(operator.shape[0]) ** 2.0)
+            values = eigsh(operator, 2, which="BE", tol=1e-2, v0=start, return_eigenvectors=False)
+    return (values.min(), values.max()) if np.ptp(values) > 0 else (values[0] - 0.5, values[0] + 0.5)
+
+
+def draw_path(ax: Axes, path: dict[str, Any]) -> None:
+    n_edges, chosen = path["n_edges"], path["chosen"]
+    curves = {"cost": (POSITIVE, "cost")}
+    if "whole_cost" in path:
+        curves = {"cost": (MUTED, "on the winning subsample"), "whole_cost": (POSITIVE, "on all the data")}
+    for key, (colour, label) in curves.items():
+        cost = np.array(path[key], float)
+        floor = cost[cost > 0].min(initial=1.0)
+        ax.plot(n_edges, np.maximum(cost, floor), ".-", color=colour, markersize=4, linewidth=1, label=label)
+    if path.get("threshold"):
+        ax.axhline(path["threshold"], color=NEGATIVE, linestyle="--", linewidth=1.2, label="threshold")
+    ax.axvline(n_edges[chosen], color=INK, linestyle=":", label=f"chosen: {counted(n_edges[chosen], 'edge')}")
+    ax.set_yscale("log")
+    ax.invert_xaxis()
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    plain_axes(ax, "edges left", "squared norm of the commutator")
+    set_heading(ax, "Backward path", ["The cost jumps when a true edge is removed."])

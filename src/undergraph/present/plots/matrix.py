@@ -1,0 +1,59 @@
+"""The weights as a matrix."""
+
+import numpy as np
+import scipy.sparse as sp
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from undergraph.present.annotations import Annotations
+from undergraph.present.names import one_line
+from undergraph.present.plots.style import literal_text, set_heading
+from undergraph.present.scene import MUTED, NEGATIVE, POSITIVE, group_styles, strongest_part
+from undergraph.result import Recovery
+
+_NAMED_NODES = 60
+_IMAGE_NODES = 200
+_COLOURS = LinearSegmentedColormap.from_list("weight", [NEGATIVE, "white", POSITIVE])
+
+
+def draw_matrix(ax: Axes, result: Recovery, annotations: Annotations) -> None:
+    nodes, pairs, notes = strongest_part(result)
+    n_nodes = len(nodes)
+    matrix = sp.csr_array((result.edges["weight"].to_numpy(float)[: len(pairs)], tuple(pairs.T)), (n_nodes, n_nodes))
+    matrix = matrix if result.directed else matrix + matrix.T
+    order = np.arange(n_nodes)
+    if n_nodes > _NAMED_NODES and annotations.groups is None:
+        order = reverse_cuthill_mckee(sp.csr_matrix(abs(matrix) + abs(matrix.T)), symmetric_mode=True)[::-1]
+        notes = [*notes, "Nodes are reordered to bring linked ones together."]
+    group, legend = group_styles(annotations, nodes)
+    order = order[np.argsort(group[order], kind="stable")]
+    entries = matrix[order][:, order].tocoo()
+
+    limit = float(np.abs(entries.data).max(initial=0)) or 1.0
+    scale = Normalize(-limit, limit)
+    if n_nodes <= _IMAGE_NODES:
+        drawn = ax.imshow(entries.toarray(), cmap=_COLOURS, norm=scale, interpolation="nearest")
+    else:  # A cell would be smaller than a pixel.
+        rows, columns = entries.coords
+        drawn = ax.scatter(columns, rows, 3, entries.data, marker="s", cmap=_COLOURS, norm=scale, linewidths=0)  # type: ignore[assignment, arg-type]
+        drawn.set_rasterized(True)
+        ax.set(xlim=(-0.5, n_nodes - 0.5), ylim=(n_nodes - 0.5, -0.5), aspect="equal")
+    ax.figure.colorbar(drawn, ax=ax, shrink=0.6).ax.tick_params(labelsize=8)
+
+    ends = np.cumsum(np.bincount(group))
+    for end in ends[:-1]:
+        ax.axhline(end - 0.5, color=MUTED, linewidth=0.5)
+        ax.axvline(end - 0.5, color=MUTED, linewidth=0.5)
+    if n_nodes <= _NAMED_NODES:
+        ticks, labels = np.arange(n_nodes), [one_line(result.nodes[node], 24) for node in nodes[order]]
+    elif annotations.groups is not None:
+        ticks, labels = ends - (np.bincount(group) + 1) / 2, [entry.label for entry in legend]
+    else:
+        ticks, labels = np.arange(0), []
+    size = 8 if len(labels) <= 40 else 6
+    ax.set_xticks(ticks, labels, rotation=90, fontsize=size, **literal_text())
+    ax.set_yticks(ticks, labels, fontsize=size, **literal_text())
+    ax.tick_params(length=0)
+    ax.spines[:].set_color(MUTED)
+    set_heading(ax, "Edge weights, from row to column" if result.directed else "Edge weights", notes)
