@@ -1,5 +1,7 @@
+from . import commutator as commutator
 from . import oracles as oracles
 from . import simulate as simulate
+from .api.identify import Identifiability as Identifiability
 from .api.identify import identifiable as identifiable
 from .api.matrix import fit_matrix as fit_matrix
 from .api.oracle import fit_oracle as fit_oracle

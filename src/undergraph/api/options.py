@@ -1,6 +1,7 @@
 """Turn the options that the public calls share into a solver's `Options`."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -12,6 +13,7 @@ from undergraph.parallel import available_cores
 from undergraph.problem import Options, Progress, silent
 
 NamedPairs: TypeAlias = Iterable[Sequence[Hashable]] | None
+Names: TypeAlias = Hashable | Iterable[Hashable] | None
 Seed: TypeAlias = int | np.random.Generator | None
 
 
@@ -72,12 +74,7 @@ def solver_options(
     needed = index_pairs("required", required, names, directed=directed)
     for first, second in needed[np.isin(pair_keys(needed), pair_keys(banned))]:
         raise InputError(f"The pair ({names[first]!r}, {names[second]!r}) is both forbidden and required.")
-    if active is not None:
-        for node in needed[~np.isin(needed, active)]:
-            raise InputError(f"required names {names[node]!r}, which was set aside and can have no edge.")
-        banned = np.searchsorted(active, banned[np.isin(banned, active).all(axis=1)])
-        needed = np.searchsorted(active, needed)
-    return Options(
+    options = Options(
         forbidden=banned,
         required=needed,
         nonnegative=bool(nonnegative),
@@ -87,3 +84,13 @@ def solver_options(
         seed=seed_from(rng),
         client=client,
     )
+    return options if active is None else restricted(options, names, active)
+
+
+def restricted(options: Options, names: Sequence[Hashable], active: Ints) -> Options:
+    """The options for a solver that sees only the `active` nodes."""
+    banned, needed = options.forbidden, options.required
+    for node in needed[~np.isin(needed, active)]:
+        raise InputError(f"required names {names[node]!r}, which was set aside and can have no edge.")
+    banned = banned[np.isin(banned, active).all(axis=1)]
+    return replace(options, forbidden=np.searchsorted(active, banned), required=np.searchsorted(active, needed))

@@ -1,19 +1,64 @@
-"""Choose the solver for a sample correlation."""
+"""Choose the solver for a sample correlation, cheapest first."""
 
+from dataclasses import replace
+
+from undergraph.api.misfit import settle_misfit
 from undergraph.covariance import SampleCorrelation
+from undergraph.filters import Filter
 from undergraph.likelihood import fit_likelihood
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
 
+_SMALL_NODES = 40
+"""Up to this size the full likelihood search is always affordable."""
+_UNAIDED_NODES = 150
+"""Above this size whitening gives the likelihood its start."""
+_LIKELIHOOD_NODES = 400
+"""Above this size whitening gives the answer."""
+
 
 def solve(correlation: SampleCorrelation, options: Options, method: str = "auto") -> GraphEstimate:
-    if method == "tree":
-        from undergraph.wide.tree import fit_tree
-
-        return fit_tree(correlation, options)
-    if correlation.n_nodes > 150:
-        from undergraph.wide.markov import fit_markov
-
-        return fit_markov(correlation, options)
+    """`method` is "auto", "markov" or "tree"."""
     with blas_threads(1):
-        return fit_likelihood(correlation, options, markov_only=method == "markov")
+        if method == "tree":
+            from undergraph.wide.tree import fit_tree
+
+            return fit_tree(correlation, options)
+        if method == "markov":
+            return _fit_markov(correlation, options)
+        if correlation.n_nodes <= _SMALL_NODES:
+            return settle_misfit(fit_likelihood(correlation, options), None, correlation, options, _fit_markov)
+
+        markov = _fit_markov(correlation, options)
+        if not (markov.filter and markov.filter.markov_rejected):
+            return markov
+        return settle_misfit(_fit_filter(correlation, options, markov), markov, correlation, options, _fit_markov)
+
+
+def _fit_markov(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
+    """The Markov graph, with the verdict of a test of its fit."""
+    if correlation.n_nodes <= _SMALL_NODES:
+        markov = fit_likelihood(correlation, options, markov_only=True)
+    else:
+        from undergraph.wide.markov import fit_markov
+        from undergraph.wide.whitening import markov_misfit
+
+        markov = fit_markov(correlation, options)
+        markov = replace(markov, goodness_of_fit=markov_misfit(correlation, markov, options))
+    test = markov.goodness_of_fit
+    assert test is not None
+    return replace(markov, filter=Filter("markov", markov_p_value=test.p_value, markov_rejected=not test.fits))
+
+
+def _fit_filter(correlation: SampleCorrelation, options: Options, markov: GraphEstimate) -> GraphEstimate:
+    if correlation.n_nodes <= _UNAIDED_NODES:
+        return fit_likelihood(correlation, options)
+    from undergraph.wide.whitening import fit_whitened
+
+    if correlation.n_nodes <= _LIKELIHOOD_NODES:
+        return fit_likelihood(correlation, options, start=fit_whitened(correlation, options, markov))
+    whitened = fit_whitened(correlation, options, markov)
+    assert whitened.filter and markov.filter
+    return replace(
+        whitened, filter=replace(whitened.filter, markov_p_value=markov.filter.markov_p_value, markov_rejected=True)
+    )

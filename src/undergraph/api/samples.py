@@ -1,25 +1,13 @@
 """`fit` and `fit_covariance`: the graph behind a table of samples."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
-from undergraph.api.assemble import assemble
-from undergraph.api.factors import fit_with_factors
-from undergraph.api.options import NamedPairs, Seed, check_choice, solver_options
+from undergraph.api.options import NamedPairs, Names, Seed, solver_options
 from undergraph.api.progress import progress_reporter
-from undergraph.api.route import solve
-from undergraph.arrays import Ints
-from undergraph.errors import InputError
-from undergraph.observations.preparation import Prepared, prepare, prepare_covariance
-from undergraph.problem import Options, Progress
-from undergraph.result import Diagnostics, Recovery
-from undergraph.tables import Table, as_matrix, as_table
-
-PAPER_METHODS = ("backward", "bagging", "l0")
-METHODS = ("auto", "markov", "tree", *PAPER_METHODS)
-Names = Hashable | Iterable[Hashable] | None
+from undergraph.api.request import Request
+from undergraph.problem import Progress
+from undergraph.result import Recovery
+from undergraph.tables import as_matrix, as_table
 
 
 def fit(
@@ -89,7 +77,7 @@ def fit(
     rng
         A seed or generator. Every call is deterministic without one.
     paper_options
-        Settings of the commutator estimators; see the manual.
+        Settings of the commutator estimators, such as ``n_paths`` and ``penalty``; see docs/commutator.md.
 
     Raises
     ------
@@ -103,37 +91,22 @@ def fit(
     >>> ug.simulate.compare(ug.fit(hidden.samples), hidden).errors
     0
     """
-    _check_method(method, factors, self_loops, paper_options)
-    _check_count("stability", stability, least=2)
+    request = Request(
+        method, factors=factors, transform=transform, counts=counts, self_loops=self_loops, paper_options=paper_options
+    )
     table = as_table(samples, keep=keep, drop=drop, segments=segments, covariates=covariates)
+    request.check_table(table)
+    if stability is not None:
+        from undergraph.api.stability import check_stability
+
+        check_stability(stability, table.values.shape[0])
     with progress_reporter(progress) as report:
-
-        def options_for(active: Ints | None) -> Options:
-            return solver_options(
-                table.names, active=active, forbidden=forbidden, required=required, nonnegative=nonnegative,
-                fdr=fdr, n_jobs=n_jobs, progress=report, rng=rng, client=client,
-            )  # fmt: skip
-
-        options = options_for(None)
-
-        def fit_table(table: Table, progress: Progress) -> Recovery:
-            if method in PAPER_METHODS:
-                from undergraph.api.paper_methods import fit_paper_method
-
-                return fit_paper_method(
-                    table.values, None, table.values.shape[0], table.names, method, replace(options, progress=progress),
-                    self_loops=self_loops, counts=counts, **paper_options,
-                )  # fmt: skip
-            prepared = prepare(
-                table.values, table.names, segments=table.segments, covariates=table.covariates,
-                transform=transform, n_jobs=options.n_jobs, progress=progress,
-            )  # fmt: skip
-            return _fit_prepared(prepared, table.names, replace(options_for(prepared.active), progress=progress), method, factors)
-
-        recovery = fit_table(table, report)
-    before = recovery.diagnostics
-    diagnostics = replace(before, set_aside=table.set_aside | before.set_aside, notices=table.notices + before.notices)
-    return replace(recovery, diagnostics=diagnostics)
+        options = solver_options(
+            table.names, forbidden=forbidden, required=required, nonnegative=nonnegative,
+            fdr=fdr, n_jobs=n_jobs, progress=report, rng=rng, client=client,
+        )  # fmt: skip
+        recovery = request.fit_table(table, options)
+        return recovery if stability is None else request.with_frequencies(recovery, table, stability, options)
 
 
 def fit_covariance(
@@ -156,49 +129,11 @@ def fit_covariance(
 
     Without the rows nothing can be corrected, so they are taken to be independent and Gaussian.
     """
-    _check_method(method, factors, self_loops, paper_options)
+    request = Request(method, factors=factors, self_loops=self_loops, paper_options=paper_options)
     values, names = as_matrix(matrix)
-    prepared = prepare_covariance(values, names, n_samples)
     with progress_reporter(progress) as report:
         options = solver_options(
-            names, active=None if method in PAPER_METHODS else prepared.active, forbidden=forbidden,
-            required=required, nonnegative=nonnegative, fdr=fdr, n_jobs=n_jobs, progress=report, rng=rng,
+            names, forbidden=forbidden, required=required, nonnegative=nonnegative,
+            fdr=fdr, n_jobs=n_jobs, progress=report, rng=rng,
         )  # fmt: skip
-        if method in PAPER_METHODS:
-            from undergraph.api.paper_methods import fit_paper_method
-
-            return fit_paper_method(
-                None, values, n_samples, names, method, options, self_loops=self_loops, counts=False, **paper_options
-            )
-        return _fit_prepared(prepared, names, options, method, factors)
-
-
-def _check_count(option: str, value: object, least: int) -> None:
-    if value is not None and (isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least):
-        raise InputError(f"{option} must be a whole number from {least} up; it is {value!r}.")
-
-
-def _check_method(method: str, factors: int | None, self_loops: Names, paper_options: dict[str, Any]) -> None:
-    check_choice("method", method, METHODS)
-    _check_count("factors", factors, least=0)
-    if method not in PAPER_METHODS:
-        for option in [*paper_options, *(["self_loops"] if self_loops is not None else [])]:
-            raise InputError(f"method={method!r} has no option {option!r}.")
-
-
-def _fit_prepared(
-    prepared: Prepared, names: Sequence[Hashable], options: Options, method: str, factors: int | None
-) -> Recovery:
-    prepared, estimate = fit_with_factors(prepared, options, lambda source: solve(source, options, method), factors)
-    loadings = prepared.factor_loadings
-    diagnostics = Diagnostics(
-        n_rows=prepared.n_rows,
-        n_effective=prepared.correlation.n_samples,
-        set_aside=prepared.set_aside,
-        steps=prepared.steps,
-        n_factors=0 if loadings is None else loadings.shape[1],
-        notices=prepared.notices,
-    )
-    return assemble(
-        names, estimate, diagnostics, active=prepared.active, units=prepared.units, factor_loadings=loadings
-    )
+        return request.fit_covariance(values, names, n_samples, options)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from undergraph.arrays import Floats
+from undergraph.arrays import Floats, pair_keys
+from undergraph.filters import Filter
 from undergraph.likelihood.model import MARKOV, POWER, Form
 from undergraph.likelihood.objective import CovarianceFit
 from undergraph.likelihood.starts import inverted_weights, recast, two_step_weights
-from undergraph.problem import Progress, silent
+from undergraph.problem import GraphEstimate, Progress, silent
 from undergraph.search import PairSpace, penalised_deviance, search
 
 _FIRST_PASS_SAMPLES = 1000.0
@@ -20,7 +21,6 @@ _FEW_NODES = 30
 _MARGIN = 12.0
 """A form that is behind by less deviance than this on the leader's graph gets a search of its own."""
 _MAX_DEGREE = 7
-TRACE = None
 
 
 def _form_price(form: Form) -> float:
@@ -57,9 +57,14 @@ class FormSearch:
         fit = self._climb(self._inverted(MARKOV))
         return self._climb(fit.with_samples(self.n_samples)) if self._first_samples < self.n_samples else fit
 
-    def best(self) -> CovarianceFit:
+    def best(self, start: GraphEstimate | None = None) -> CovarianceFit:
         """The best graph and form."""
         self.progress("Fitting the filter", 0, 3)
+        if start is not None:
+            resumed = self._climb(self.try_forms(self._resumed(start)))
+            if not self._misfits(resumed):
+                return resumed
+            return min(resumed, self.best(), key=price)
         first, second = sorted([self._inverted(MARKOV), self._inverted(POWER)], key=price)
         best = self._climb(first)
         if self.space.n_nodes <= _FEW_NODES:
@@ -82,7 +87,6 @@ class FormSearch:
             tried.add(form)
             bound = best.deviance + _form_price(best.point.form) - _form_price(form) + _MARGIN
             rival = recast(best, form, bound)
-            if TRACE and rival.deviance >= bound: TRACE("lost", 0, rival)
             if rival.deviance < bound:
                 best = min(best, self._climb(rival), key=price)
         return best
@@ -107,15 +111,22 @@ class FormSearch:
             self.correlation, self._first_samples, self.space, form, weights, np.array(coefficients)
         )
 
+    def _resumed(self, start: GraphEstimate) -> CovarianceFit:
+        known = start.filter or Filter()
+        degree = len(known.coefficients) + 1 if known.family == "log-polynomial" else 0
+        weights = np.zeros(len(self.space.pairs))
+        weights[np.searchsorted(pair_keys(self.space.pairs), pair_keys(start.pairs))] = start.weight
+        form = Form(known.family, known.operator, degree)
+        return CovarianceFit.starting_from(
+            self.correlation, self.n_samples, self.space, form, weights, np.array(known.coefficients)
+        )
+
     def _inverted(self, form: Form) -> CovarianceFit:
         weights = inverted_weights(self.correlation, self._first_samples, self.space, -1.0 if form == MARKOV else 0.0)
         return self._start(form, weights, [0.0] * form.n_coefficients)
 
     def _climb(self, fit: CovarianceFit) -> CovarianceFit:
-        before = price(fit) if TRACE else 0
-        fit = search(fit, self.space, fit.point.n_samples)
-        if TRACE: TRACE("", before, fit)
-        return fit
+        return search(fit, self.space, fit.point.n_samples)
 
     def _misfits(self, fit: CovarianceFit) -> bool:
         return fit.goodness_of_fit(self.n_samples).p_value < 0.05

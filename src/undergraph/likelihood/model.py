@@ -197,7 +197,9 @@ class Point:
             [edges * sinh[rows, columns], nodes * cosh[rows, columns], self.terms.sensitivity[:, rows] * (share < 1)]
         )
         jacobian *= share
-        return self.n_samples * (jacobian @ jacobian.T), jacobian @ (self.n_samples * share * self.residual[rows, columns])
+        return self.n_samples * (jacobian @ jacobian.T), jacobian @ (
+            self.n_samples * share * self.residual[rows, columns]
+        )
 
     def expanded_system(self, pairs: Pairs, sign: Floats | None) -> tuple[Floats, Floats]:
         vectors, (value, slope, sensitivity) = self.vectors, self.terms

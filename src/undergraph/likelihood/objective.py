@@ -25,7 +25,9 @@ class CovarianceFit:
     converged: bool
 
     @staticmethod
-    def polished(space: PairSpace, support: Mask, point: Point, *, tight: bool = False, rival: float = np.inf) -> "CovarianceFit":
+    def polished(
+        space: PairSpace, support: Mask, point: Point, *, tight: bool = False, rival: float = np.inf
+    ) -> "CovarianceFit":
         """A `tight` fit is good for reporting; the others, for comparing supports."""
         tolerance = (0.2 + 0.005 * len(point.weights)) * (0.05 if tight else 1)
         point, converged = damped_newton(

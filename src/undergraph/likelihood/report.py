@@ -1,7 +1,5 @@
 """Turn the chosen fit into an estimate: the plainest filter that the data allow, and honest errors."""
 
-from dataclasses import replace
-
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import chdtrc

@@ -4,4 +4,15 @@ from undergraph.search.newton import damped_newton, profile_out
 from undergraph.search.objective import Objective, PairSpace
 from undergraph.search.support import Edges, penalised_deviance, refine, report_edges, search, standard_errors
 
-__all__ = ["Edges", "Objective", "PairSpace", "damped_newton", "penalised_deviance", "profile_out", "refine", "report_edges", "search", "standard_errors"]
+__all__ = [
+    "Edges",
+    "Objective",
+    "PairSpace",
+    "damped_newton",
+    "penalised_deviance",
+    "profile_out",
+    "refine",
+    "report_edges",
+    "search",
+    "standard_errors",
+]

@@ -26,11 +26,15 @@ class Tableau:
     """The weight of a pair inside the support; the gradient for one outside."""
 
     @classmethod
-    def around(cls, fit: Objective, n_outside: int, *, free_scale: bool = False) -> "Tableau":
+    def around(
+        cls, fit: Objective, n_outside: int = 0, *, nonnegative: bool = False, free_scale: bool = False
+    ) -> "Tableau":
         """The working set is the support and the `n_outside` other pairs with the largest scores."""
         edges, others = np.flatnonzero(fit.support), np.flatnonzero(~fit.support)
         if len(others) > n_outside:
-            others = others[np.argpartition(-np.abs(fit.scores()[others]), n_outside)[:n_outside]]
+            scores = fit.scores() if n_outside else np.zeros(len(fit.support))
+            promise = scores if nonnegative else np.abs(scores)
+            others = others[np.argpartition(-promise[others], n_outside)[:n_outside]]
         chosen, k = np.concatenate([edges, others]), len(edges)
         information, gradient = fit.quadratic(chosen)
         unit = np.maximum(information.diagonal(), 1e-12) ** -0.5
@@ -153,14 +157,14 @@ def _toggle_greedily(
             factor = updates[earlier, best] / updates[earlier, size]
             for e in range(size):
                 column[e] -= factor * updates[earlier, e]
-        sign, pivot, value = -1 if inside[best] else 1, diagonal[best], solution[best]
-        column[best] = pivot - sign
+        change, pivot, value = -1 if inside[best] else 1, diagonal[best], solution[best]
+        column[best] = pivot - change
         for e in range(size):
             updates[move, e] = column[e]
             diagonal[e] -= column[e] * column[e] / pivot
             solution[e] -= column[e] * value / pivot
         updates[move, size], diagonal[best] = pivot, -1 / pivot
         inside[best] = not inside[best]
-        count += sign
+        count += change
         needed_drop += best_price
     return len(updates), needed_drop

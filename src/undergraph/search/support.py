@@ -14,7 +14,7 @@ Fit = TypeVar("Fit", bound=Objective)
 
 
 def _tableau(fit: Objective, space: PairSpace) -> Tableau:
-    return Tableau.around(fit, max(3 * space.n_nodes, 150))
+    return Tableau.around(fit, max(3 * space.n_nodes, 150), nonnegative=space.nonnegative)
 
 
 def penalised_deviance(fit: Objective, space: PairSpace, n_samples: float) -> float:
@@ -51,11 +51,18 @@ def search(fit: Fit, space: PairSpace, n_samples: float, prior: EdgePrior | None
     return fit
 
 
+def _learn(fit: Objective, space: PairSpace, n_samples: float) -> EdgePrior:
+    tableau = _tableau(fit, space)
+    estimate, std_error = tableau.conditional()
+    possible = (estimate > 0) | (not space.nonnegative)
+    return learn_prior(estimate[possible], std_error[possible], len(space.pairs), n_samples)
+
+
 def refine(fit: Fit, space: PairSpace, n_samples: float) -> tuple[Fit, EdgePrior]:
     """Learn the prior from a searched fit and search again under it, until that changes nothing."""
     prior = vague_prior(int(fit.support.sum()), len(space.pairs), n_samples)
     for _ in range(3):
-        prior = learn_prior(*_tableau(fit, space).conditional(), len(space.pairs), n_samples)
+        prior = _learn(fit, space, n_samples)
         before, fit = fit, search(fit, space, n_samples, prior, rounds=4)
         if fit is before:
             break
@@ -75,12 +82,18 @@ def report_edges(fit: Objective, space: PairSpace, prior: EdgePrior, fdr: float 
     if not fit.support.any():
         return Edges(space.pairs[:0], np.empty(0), np.empty(0), np.empty(0))
     weight = fit.weights[fit.support]
-    probability = prior.probability(weight, Tableau.around(fit, 0).conditional()[1])
+    probability = prior.probability(weight, Tableau.around(fit).conditional()[1])
     probability[space.required[fit.support]] = 1.0
+    for edge in np.flatnonzero(probability <= 0.5):
+        # The search kept it against the quadratic model's advice, so ask the likelihood itself.
+        without = fit.support.copy()
+        without[np.flatnonzero(fit.support)[edge]] = False
+        loss = max(fit.refit(without, fit.weights * without).deviance - fit.deviance, 1e-6)
+        probability[edge] = prior.probability(weight[[edge]], np.abs(weight[[edge]]) / loss**0.5 + 1e-12)[0]
     keep = select(probability, fdr)
     return Edges(space.pairs[fit.support][keep], weight[keep], standard_errors(fit)[keep], probability[keep])
 
 
 def standard_errors(fit: Objective) -> Floats:
     """Those of the support's weights, with every other parameter free."""
-    return Tableau.around(fit, 0, free_scale=True).conditional()[1]
+    return Tableau.around(fit, free_scale=True).conditional()[1]

@@ -1,6 +1,8 @@
 from . import markov as markov
+from . import mess as mess
 from . import oracles as oracles
 from . import processes as processes
+from .counts import grid_counts as grid_counts
 from .graphs import GRAPHS as GRAPHS
 from .graphs import graph as graph
 from .samples import FILTERS as FILTERS

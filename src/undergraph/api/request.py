@@ -1,0 +1,145 @@
+"""One method with its settings, run on a table, on subsamples of it, or on a covariance."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from undergraph.api.assemble import assemble
+from undergraph.api.factors import fit_with_factors
+from undergraph.api.options import Names, check_choice, restricted
+from undergraph.api.route import solve
+from undergraph.arrays import Floats, Ints, Pairs
+from undergraph.errors import InputError
+from undergraph.observations.preparation import Prepared, prepare, prepare_covariance
+from undergraph.problem import Options, silent
+from undergraph.result import Diagnostics, Recovery
+from undergraph.tables import Table
+from undergraph.tables.columns import dense
+
+PAPER_METHODS = ("backward", "bagging", "l0")
+METHODS = ("auto", "markov", "tree", *PAPER_METHODS)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The fields are the options of `undergraph.fit` that say what to compute."""
+
+    method: str
+    factors: int | None = None
+    transform: bool = True
+    counts: bool = False
+    self_loops: Names = None
+    paper_options: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, METHODS)
+        factors = self.factors
+        if factors is not None and (isinstance(factors, bool) or not isinstance(factors, Integral) or factors < 0):
+            raise InputError(f"factors must be a whole number from 0 up; it is {factors!r}.")
+        if self.method in PAPER_METHODS:
+            self._refuse(factors=factors or None)
+        else:
+            self._refuse(self_loops=self.self_loops, **self.paper_options)
+
+    def _refuse(self, **given: object) -> None:
+        for option, value in given.items():
+            if value is not None:
+                raise InputError(
+                    f"method={self.method!r} has no option {option!r}. Leave it out, or change the method."
+                )
+
+    def check_table(self, table: Table) -> None:
+        if self.method in PAPER_METHODS:
+            from undergraph.api.paper_methods import check_paper_size
+
+            self._refuse(covariates=table.covariates)
+            check_paper_size(self.method, len(table.names))
+        elif self.counts and table.covariates is not None:
+            raise InputError("counts=True drops rows, so it cannot be combined with covariates. Leave one out.")
+
+    def fit_table(self, table: Table, options: Options) -> Recovery:
+        known = Diagnostics(set_aside=table.set_aside, notices=table.notices)
+        values, segments = table.values, table.segments
+        if self.method in PAPER_METHODS:
+            return self._fit_paper_method(dense(values), None, values.shape[0], table.names, options, known)
+        if self.counts:
+            from undergraph.commutator.counts import prepare_counts
+
+            values, steps = prepare_counts(dense(values))
+            known, segments = replace(known, steps=steps), None
+        prepared = prepare(
+            values, table.names, segments=segments, covariates=table.covariates,
+            transform=self.transform, n_jobs=options.n_jobs, progress=options.progress,
+        )  # fmt: skip
+        return self._fit_prepared(prepared, table.names, options, known)
+
+    def fit_covariance(self, matrix: Floats, names: Sequence[Hashable], n_samples: int, options: Options) -> Recovery:
+        prepared = prepare_covariance(matrix, names, n_samples)
+        if self.method in PAPER_METHODS:
+            return self._fit_paper_method(None, matrix, n_samples, names, options, Diagnostics())
+        return self._fit_prepared(prepared, names, options, Diagnostics())
+
+    def with_frequencies(self, recovery: Recovery, table: Table, n_subsamples: int, options: Options) -> Recovery:
+        """Add to each edge the share of subsamples in which it is found."""
+        from undergraph.api.stability import edge_frequencies
+
+        position = {name: index for index, name in enumerate(table.names)}
+        quietly = replace(options, n_jobs=1, progress=silent)
+
+        def pairs_of(found: Recovery) -> Pairs:
+            ends = [[position[name] for name in found.edges[end]] for end in ("source", "target")]
+            return np.array(ends, np.int64).T
+
+        def fit_rows(rows: Ints) -> Pairs:
+            return pairs_of(self.fit_table(_subsample(table, rows), quietly))
+
+        frequency = edge_frequencies(fit_rows, table.values.shape[0], pairs_of(recovery), n_subsamples, options)
+        return replace(recovery, edges=recovery.edges.assign(frequency=frequency))
+
+    def _fit_paper_method(
+        self,
+        values: Floats | None,
+        covariance: Floats | None,
+        n_samples: int,
+        names: Sequence[Hashable],
+        options: Options,
+        known: Diagnostics,
+    ) -> Recovery:
+        from undergraph.api.paper_methods import fit_paper_method
+
+        return fit_paper_method(
+            values, covariance, n_samples, names, self.method, options,
+            self_loops=self.self_loops, counts=self.counts, diagnostics=known, **self.paper_options,
+        )  # fmt: skip
+
+    def _fit_prepared(
+        self, prepared: Prepared, names: Sequence[Hashable], options: Options, known: Diagnostics
+    ) -> Recovery:
+        options = restricted(options, names, prepared.active)
+        prepared, estimate = fit_with_factors(
+            prepared, options, lambda correlation: solve(correlation, options, self.method), self.factors
+        )
+        loadings = prepared.factor_loadings
+        diagnostics = Diagnostics(
+            n_rows=prepared.n_rows,
+            n_effective=prepared.correlation.n_samples,
+            set_aside=known.set_aside | prepared.set_aside,
+            steps=known.steps + prepared.steps,
+            n_factors=0 if loadings is None else loadings.shape[1],
+            notices=known.notices + prepared.notices,
+        )
+        return assemble(
+            names, estimate, diagnostics, active=prepared.active, units=prepared.units, factor_loadings=loadings
+        )
+
+
+def _subsample(table: Table, rows: Ints) -> Table:
+    """Some rows, in rising order. A jump between two of them starts a new segment."""
+    breaks = np.diff(rows, prepend=rows[0] - 1) != 1
+    if table.segments is not None:
+        breaks[1:] |= np.diff(table.segments[rows]) != 0
+    covariates = None if table.covariates is None else table.covariates[rows]
+    return replace(table, values=table.values[rows, :], segments=np.cumsum(breaks), covariates=covariates)
