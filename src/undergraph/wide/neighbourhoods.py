@@ -27,6 +27,17 @@ _MOVES_PER_PAIR = 4
 _QUOTA = 2
 
 
+def sampled_prior(z: Floats, unit: Floats, offset: Floats, n_edges: int, n_pairs: int, n_samples: float) -> EdgePrior:
+    """`learn_prior` from scores. Among many pairs, evenly spaced ranks of the plausible ones stand for all."""
+    stride = 1
+    if len(z) > _PRIOR_SAMPLE:
+        plausible = np.flatnonzero(z * z / 2 + offset + math.log((n_edges + 1) / n_pairs) > -3)
+        stride = max(1, len(plausible) // _PRIOR_SAMPLE)
+        sample = plausible[np.argsort(np.abs(z[plausible]))[stride // 2 :: stride]]
+        z, unit, offset = z[sample], unit[sample], offset[sample]
+    return learn_prior(z * unit, unit, n_pairs // stride, n_samples, offset)
+
+
 class Search:
     """The pairs considered so far, in the order of their keys, with their scores and the graph among them."""
 
@@ -43,8 +54,12 @@ class Search:
         self._clock = 0
         self._forbidden, self._required = np.sort(pair_keys(options.forbidden)), np.sort(pair_keys(options.required))
         if len(options.required):
-            self.consider(self._required)
-            self.set_edges(np.ones(len(self.keys), bool))
+            self.start_from(options.required)
+
+    def start_from(self, edges: Pairs) -> None:
+        keys = np.sort(pair_keys(edges))
+        self.consider(keys)
+        self.set_edges(locate(keys, self.keys)[1])
 
     def edges(self) -> Pairs:
         return pairs_from_keys(self.keys[self.is_edge])
@@ -76,7 +91,8 @@ class Search:
             self.consider(np.concatenate([candidates(self.regressions.degree), structure.wedge_keys]))
             active = self._promising()
             offset = structure.offset(pairs_from_keys(self.keys[active]))
-            prior = self._learn_prior(active, offset)
+            z, unit = self.scores[active].T
+            prior = sampled_prior(z, unit, offset, len(structure.edge_keys), self.n_pairs, self.regressions.n_samples)
             offset += self._constraints(active)
             before = self.is_edge[active]
             if round_ < 2:
@@ -102,18 +118,6 @@ class Search:
 
     def _constraints(self, index: Ints) -> Floats:
         return np.where(locate(self._required, self.keys[index])[1], np.inf, 0.0)
-
-    def _learn_prior(self, index: Ints, offset: Floats) -> EdgePrior:
-        """Among many pairs, evenly spaced ranks of the scores stand for all."""
-        z, unit = self.scores[index].T
-        stride = 1
-        if len(z) > _PRIOR_SAMPLE:
-            edge_share = (np.count_nonzero(self.is_edge) + 1) / self.n_pairs
-            plausible = np.flatnonzero(z * z / 2 + offset + math.log(edge_share) > -3)
-            stride = max(1, len(plausible) // _PRIOR_SAMPLE)
-            sample = plausible[np.argsort(np.abs(z[plausible]))[stride // 2 :: stride]]
-            z, unit, offset = z[sample], unit[sample], offset[sample]
-        return learn_prior(z * unit, unit, self.n_pairs // stride, self.regressions.n_samples, offset)
 
     def _log_odds(self, index: Ints, prior: EdgePrior, offset: Floats) -> Floats:
         z, unit = self.scores[index].T
