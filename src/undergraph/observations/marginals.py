@@ -1,0 +1,168 @@
+"""Steps on each column's own distribution: wild cells, skew, ties and heavy tails."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from undergraph.arrays import Floats, Ints, Mask
+from undergraph.observations.columns import Columns
+from undergraph.observations.moments import critical_z, normal_limits, standardise
+from undergraph.observations.record import counted
+
+_LEAST_ROWS = 20
+_FLAT_KURTOSIS = -0.9
+"""Below this a column is as flat as a uniform one; a hidden factor of two levels seldom makes it so."""
+_MANY = 0.25
+"""When this share of the columns is not normal, the rest are probably not either."""
+_FAR, _SHOULDER, _WILD = 5.0, 3.0, 10.0
+
+
+class _Shape(NamedTuple):
+    """What some columns look like when measured from their medians, in robust deviations."""
+
+    distorted: Mask
+    """The bulk is skewed, tied or long-tailed."""
+    wild: Mask
+    """The cells that do not belong to it, shape (columns, rows)."""
+
+
+def mask_wild_cells(work: Columns) -> None:
+    """Typing errors, sentinels and glitches become empty cells. A row that is large throughout is left alone."""
+    suspects = np.flatnonzero(_unusual(work, critical_z(len(work))) & (work.survey().lag_one < 0.8))
+    if not len(suspects):
+        return
+    row_scale = _row_scale(work)
+
+    def mask(block: Ints) -> Ints:
+        shape = _shape(work.view(block), row_scale, critical_z(len(work)) - 1)
+        wild = shape.wild & ~shape.distorted[:, None]
+        work.values[block] = np.where(wild, np.nan, work.values[block])
+        return wild.sum(axis=1)
+
+    masked = np.concatenate(work.each_block(mask, suspects))
+    if masked.any():
+        work.gaps = True
+        work.forget()
+        work.steps.append(
+            f"Treated {counted(int(masked.sum()), 'outlying cell')} as empty, in {work.described(suspects[masked > 0])}."
+        )
+
+
+def normalise_skewed_columns(work: Columns) -> None:
+    """Tails that whole rows share are not taken as evidence here, since rescaling those rows does better."""
+    found = work.survey()
+    limit = critical_z(len(work))
+    flat = found.kurtosis < _FLAT_KURTOSIS
+    flat &= found.kurtosis < -limit * np.sqrt(24 * _dependence(found.lag_one, 4) / found.n_observed)
+    suspects = np.flatnonzero(_unusual(work, limit - 1))
+    if not len(suspects) and not flat.any():
+        return
+    row_scale = _row_scale(work)
+    sure, likely = flat.copy(), flat.copy()
+
+    def examine(block: Ints) -> None:
+        slack = np.sqrt(_dependence(found.lag_one[block], 3))
+        sure[block] |= _shape(work.view(block), row_scale, limit * slack).distorted
+        likely[block] |= _shape(work.view(block), row_scale, (limit - 1) * slack).distorted
+
+    work.each_block(examine, suspects)
+    _take_scores(work, sure, likely, "skewed, tied or otherwise far from normal")
+
+
+def normalise_what_remains(work: Columns) -> None:
+    limit = critical_z(len(work)) + 0.3
+    if (sure := _unusual(work, limit)).any():
+        _take_scores(work, sure, _unusual(work, limit - 1), "still heavy-tailed or skewed")
+
+
+def normal_scores(block: Floats) -> Floats:
+    """Each value becomes the mean of a standard normal variable over the quantiles that it and its ties cover."""
+    order = np.argsort(block, axis=1)
+    ordered = np.take_along_axis(block, order, axis=1)
+    width = block.shape[1]
+    counts = width - np.count_nonzero(np.isnan(ordered), axis=1)
+    levels, level = np.unique(np.maximum(counts, 1), return_inverse=True)
+    density = np.exp(-(ndtri(np.minimum(np.arange(width + 1) / levels[:, None], 1)) ** 2) / 2) / np.sqrt(2 * np.pi)
+    scores = (-np.diff(density, axis=1) * levels[:, None])[level]
+    new = np.ones(block.shape, bool)
+    new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    if not new.all():
+        starts = np.flatnonzero(new)
+        lengths = np.diff(starts, append=new.size)
+        scores = np.repeat(np.add.reduceat(scores.ravel(), starts) / lengths, lengths).reshape(block.shape)
+    if counts.min() < width:
+        scores[np.isnan(ordered)] = np.nan
+    np.put_along_axis(ordered, order, scores, axis=1)
+    return ordered
+
+
+def _take_scores(work: Columns, sure: Mask, likely: Mask, why: str) -> None:
+    if not sure.any():
+        return
+    found = work.survey()
+    chosen = np.ones(len(work), bool) if likely.mean() >= _MANY and likely.sum() > 2 else sure
+    # Only a column of two values reaches this bound, and ranks would leave it as it is.
+    chosen = np.flatnonzero(chosen & (found.kurtosis + 2 > (1 + 1e-4) * found.skew**2 + 1e-4))
+    if not len(chosen):
+        return
+
+    def scores(block: Ints) -> Floats:
+        cells = normal_scores(work.values[block])
+        deviation = standardise(work.regressors.residuals(cells, work.gaps), work.gaps)[3]
+        return cells * (found.deviation[block] / np.maximum(deviation, 1e-30))[:, None]
+
+    work.rewrite(scores, chosen)
+    work.steps.append(f"Replaced {work.described(chosen)} by the normal scores of the ranks: {why}.")
+
+
+def _dependence(lag_one: Floats, power: int) -> Floats:
+    """How much serial dependence inflates the variance of a moment."""
+    carried = np.minimum(np.abs(lag_one), 0.99) ** power
+    return (1 + carried) / (1 - carried)
+
+
+def _unusual(work: Columns, z: float) -> Mask:
+    """Columns whose skew or kurtosis is beyond what normal values give."""
+    found = work.survey()
+    skew, kurtosis = normal_limits(work.n_rows, z)
+    beyond = (np.abs(found.skew) > skew) | (found.kurtosis > kurtosis)
+    if not beyond.any():
+        return beyond
+    share = found.n_observed / work.n_rows
+    beyond = found.skew**2 * share > skew**2 * _dependence(found.lag_one, 3)
+    beyond |= found.kurtosis * np.sqrt(share / _dependence(found.lag_one, 4)) > kurtosis
+    return beyond & (found.n_observed >= _LEAST_ROWS)
+
+
+def _robust_scores(block: Floats) -> Floats:
+    """Distances from the median over the quartiles' estimate of the deviation; 0 where the quartiles coincide."""
+    ordered = np.sort(block, axis=1)
+    last = np.maximum(block.shape[1] - np.count_nonzero(np.isnan(ordered), axis=1) - 1, 0)[:, None]
+    quarter = last // 4
+    low, high, *middle = (
+        np.take_along_axis(ordered, at, 1) for at in (quarter, last - quarter, last // 2, -(-last // 2))
+    )
+    return (block - sum(middle) / 2) / np.where(high > low, (high - low) / 1.349, np.inf)
+
+
+def _row_scale(work: Columns) -> Floats:
+    """How many times larger than usual a row's cells typically are; at least 1."""
+    chosen = work.representatives(max(5, min(41, 2**23 // work.n_rows)))
+    sizes = np.concatenate(work.each_block(lambda block: np.abs(_robust_scores(work.view(block))), chosen))
+    return np.maximum(np.median(np.nan_to_num(sizes, nan=0.6745), axis=0) / 0.6745, 1)
+
+
+def _shape(block: Floats, row_scale: Floats, z: float | Floats) -> _Shape:
+    scores = _robust_scores(block)
+    count = np.count_nonzero(~np.isnan(scores), axis=1)
+    size = np.abs(scores)
+    bulk = standardise(np.where(size < _FAR, np.clip(scores, -2.5, 2.5), np.nan), True)
+    skewed = np.vecdot(bulk[0] ** 2, bulk[0]) ** 2 > z**2 * 4 * bulk[1]
+    size /= row_scale
+    far = np.count_nonzero(size > _FAR, axis=1)
+    shoulder = np.count_nonzero(size > _SHOULDER, axis=1) - far
+    apart = (far <= 0.1 * count) & (shoulder <= far + 0.003 * count + 1)  # The far cells are no tail of the bulk.
+    distorted = skewed | (bulk[3] == 0) | (~apart & (far + shoulder > 0.02 * count + 2))
+    few_values = np.count_nonzero(scores == 0, axis=1) > 0.2 * count
+    return _Shape(distorted | few_values, size > np.where(apart, _FAR, _WILD)[:, None])

@@ -1,0 +1,191 @@
+"""Fill empty cells from the rest of their row, so that the correlations use every observed cell."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from undergraph.arrays import Floats, Mask
+from undergraph.covariance import SampleCorrelation
+from undergraph.observations.columns import Columns
+from undergraph.observations.record import counted
+from undergraph.observations.shares import stand_in
+from undergraph.observations.storage import allocate
+from undergraph.problem import silent
+
+_EXACT_NODES = 300
+_EXACT_WORK = 1e9
+"""The operations that one round of exact conditioning may take."""
+_GRAPH_NODES = 50_000
+_FEW_EMPTY = 0.002
+_SELDOM = 0.6
+"""A pair that shares less than this part of the typical pair's rows is linked only on evidence."""
+
+
+def fill_empty_cells(work: Columns) -> None:
+    if not work.gaps:
+        return
+    found = work.survey()
+    n_empty = int(work.values.size - found.n_observed.sum())
+    spread = work.units * found.deviation
+    if not n_empty:
+        work.gaps = False
+        return
+    work.each_block(lambda block: _standardise(work.values[block], found.mean[block], found.deviation[block]))
+    work.units, work.lost = spread, None if work.lost is None else work.lost / found.deviation[:, None]
+    work.forget()
+    if _exact_is_affordable(work):
+        how = "by maximum likelihood"
+        _fill_by_likelihood(work)
+    elif len(work) <= _GRAPH_NODES and found.n_observed.min() < (1 - 10 * _FEW_EMPTY) * work.n_rows:
+        how = "from each column's neighbours in a first fit of the graph"
+        _fill_from_graph(work)
+    else:
+        how = "with their column's mean"
+        work.each_block(lambda block: np.nan_to_num(work.values[block], copy=False))
+    work.gaps = False
+    work.forget()
+    work.units = spread / np.maximum(work.survey().deviation, 1e-30)
+    work.steps.append(f"Filled {counted(n_empty, 'empty cell')} ({n_empty / work.values.size:.1%}) {how}.")
+
+
+def _standardise(cells: Floats, mean: Floats, deviation: Floats) -> None:
+    cells -= mean[:, None]
+    cells /= np.maximum(deviation[:, None], 1e-30)
+
+
+def _exact_is_affordable(work: Columns) -> bool:
+    if len(work) > min(_EXACT_NODES, max(work.n_rows / 4, 4)):
+        return False
+    empty_in_row = np.isnan(work.values[:, work.sample_rows()[0]]).sum(axis=0)
+    return bool(np.sum(empty_in_row**3.0) < _EXACT_WORK)
+
+
+def _fill_by_likelihood(work: Columns) -> None:
+    """Expectation-maximisation for a Gaussian law with any covariance."""
+    cells = work.values[:, work.sample_rows()[0]].T.astype(float)
+    n, size = cells.shape
+    present = (~np.isnan(cells)).astype(float)
+    together = present.T @ present
+    typical = float(np.median(together[np.triu_indices(size, 1)]))
+    seldom = together <= _SELDOM * typical
+    np.fill_diagonal(seldom, False)
+    ridge = 1e-9 + (size / n) ** 2 / 10 * (n < 10 * size)
+    mean, model = np.zeros(size), np.eye(size)
+    for _ in range(100 if seldom.any() else 40):
+        precision = np.linalg.inv(model)
+        filled, unseen = conditional_fill(cells - mean, precision)
+        mean += filled.mean(axis=0)
+        covariance = np.cov(filled, rowvar=False, bias=True) + unseen / n + ridge * np.eye(size)
+        if seldom.any():
+            covariance = _unlink(covariance, seldom & ~_is_evident(covariance, together, n))
+        change, model = np.abs(precision @ (covariance - model)), covariance
+        if np.mean(change * change.T) * n < 1e-3 and np.max(change * change.T) * n < 0.02:
+            break
+    precision = np.linalg.inv(model)
+
+    def fill(rows: slice) -> Floats:
+        filled, unseen = conditional_fill(work.values[:, rows].T - mean, precision)
+        work.values[:, rows] = filled.T
+        return unseen
+
+    unseen = sum(work.run("Filling empty cells", fill, work.slabs(size))) / work.n_rows
+    work.unseen = unseen / np.sqrt(np.outer(model.diagonal(), model.diagonal()))
+    work.efficiency *= max(typical, 1) / n
+    for first, second in np.argwhere(np.triu(together == 0, 1))[:1]:
+        others = np.count_nonzero(together == 0) // 2 - 1
+        work.notices.append(
+            f"Columns {work.listed(np.array([first, second]))} are never seen in the same row"
+            + (f", nor are {counted(others, 'other pair')}" if others else "")
+            + ", so an edge between them cannot be seen."
+        )
+
+
+def conditional_fill(centred: Floats, precision: Floats) -> tuple[Floats, Floats]:
+    """Rows with their conditional means in the empty cells, and the sum of their conditional covariances."""
+    size = len(precision)
+    empty = np.isnan(centred)
+    filled, unseen = np.where(empty, 0, centred), np.zeros(size * size)
+    pull, counts = filled @ precision, empty.sum(axis=1)
+    for count in np.unique(counts[counts > 0]):
+        alike = np.flatnonzero(counts == count)
+        for rows in np.array_split(alike, 1 + len(alike) * count**2 // 2**21):
+            columns = np.nonzero(empty[rows])[1].reshape(-1, count)
+            places = columns[:, :, None] * size + columns[:, None, :]
+            covariance = np.linalg.inv(precision.ravel()[places])
+            filled[rows[:, None], columns] = -np.vecdot(covariance, pull[rows[:, None], columns][:, None, :])
+            unseen += np.bincount(places.ravel(), covariance.ravel(), size * size)
+    return filled, unseen.reshape(size, size)
+
+
+def _is_evident(covariance: Floats, together: Floats, n: int) -> Mask:
+    """A score test: filled cells dilute a partial correlation by the share of rows in which its pair is absent."""
+    precision = np.linalg.inv(covariance)
+    squares = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
+    return (squares * n * n > (8 + 2 * np.log(len(covariance))) * together) & (together > 3)
+
+
+def _unlink(covariance: Floats, unlinked: Mask) -> Floats:
+    """Change the entries of these pairs so as to bring their partial correlations to zero, a node at a time."""
+    covariance, unlinked = covariance.copy(), unlinked.copy()
+    precision = np.linalg.inv(covariance)
+    for node in np.argsort(-unlinked.sum(axis=1), kind="stable"):
+        if len(others := np.flatnonzero(unlinked[node])):
+            column = precision[:, node]
+            without = precision[np.ix_(others, others)] - np.outer(column[others], column[others]) / column[node]
+            covariance[others, node] += np.linalg.solve(without, column[others] / column[node])
+            covariance[node, others] = covariance[others, node]
+            unlinked[others, node] = False
+            precision = np.linalg.inv(covariance)
+    return covariance
+
+
+def _fill_from_graph(work: Columns) -> None:
+    """Alternate a sparse Markov fit with draws from its conditional law, which keep the spread of real cells."""
+    from undergraph.wide.markov import fit_markov
+
+    values = work.values
+    empty = np.isnan(values, out=allocate(values.shape, bool))
+    np.nan_to_num(values, copy=False)
+    factor = allocate(values.shape, np.float32)
+    options = replace(work.options, progress=silent)
+    shift = work.n_rows // 2
+    for _ in range(3):
+        lengths = np.sqrt(np.vecdot(values, values))[:, None]
+        np.divide(values, lengths, out=factor, casting="same_kind")
+        if work.lost is not None:
+            factor += stand_in(work.lost * np.sqrt(work.n_rows) / lengths)[:, :1] / np.sqrt(work.n_rows)
+        precision = fit_markov(SampleCorrelation(work.n_rows - 1, factor=factor), options).precision
+        assert precision is not None
+        precision = sp.csr_array(precision, dtype=np.float32)
+
+        def draw(rows: slice, precision: sp.csr_array = precision, lengths: Floats = lengths) -> None:
+            # Another row's residuals have the covariance that a draw needs, and do not depend on the columns' order.
+            donors = (np.arange(work.n_rows)[rows] + shift) % work.n_rows
+            known = np.where(empty[:, rows], 0, factor[:, rows])
+            noise = precision @ factor[:, donors]
+            noise = np.where(empty[:, donors], precision @ factor[:, (donors + 1) % work.n_rows], noise)
+            solved = _solve_within(precision, empty[:, rows], noise - precision @ known)
+            values[:, rows] = np.where(empty[:, rows], solved * lengths, values[:, rows])
+
+        step = max(8, 2**19 // len(work))
+        work.run("Filling empty cells", draw, [slice(start, start + step) for start in range(0, work.n_rows, step)])
+        shift += 2
+
+
+def _solve_within(precision: sp.csr_array, unknown: Mask, right: Floats) -> Floats:
+    """Conjugate gradients on each column of `right`, for the submatrix that its column of `unknown` picks."""
+    scale = unknown / precision.diagonal()[:, None]
+    residual = right * unknown
+    solution, direction = np.zeros_like(residual), residual * scale
+    size = first = np.einsum("ij,ij->j", residual, direction)
+    for _ in range(30):
+        if (size <= 1e-4 * first).all():
+            break
+        image = (precision @ direction) * unknown
+        step = size / np.maximum(np.einsum("ij,ij->j", direction, image), 1e-30)
+        solution += step * direction
+        residual -= step * image
+        before, size = size, np.einsum("ij,ij->j", residual, residual * scale)
+        direction = residual * scale + size / np.maximum(before, 1e-30) * direction
+    return solution

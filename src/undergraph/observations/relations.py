@@ -1,0 +1,103 @@
+"""Find exact linear relations among the columns of a correlation matrix, and choose the column to give up."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
+
+from undergraph.arrays import Floats, Ints
+
+EXACT = 1e-10
+"""A column is a combination of others when they leave less than this share of its variance."""
+SUSPECT = 1e-4
+"""Up to this share, what they leave may be rounding."""
+SPARE_ROWS = 10
+"""With fewer rows than this beyond the number of columns, a singular matrix proves nothing."""
+_FEW = 12
+_MOST_PARTNERS = 8
+
+
+class Relation(NamedTuple):
+    """Standardised columns whose weighted sum all but vanishes; the first has weight 1."""
+
+    members: Ints
+    weights: Floats
+    residual: float
+    """The sum's variance."""
+
+
+def regression(matrix: Floats, target: int, others: Ints, n_rows: float) -> Relation:
+    """The target's relation to those of the others that clearly take part."""
+    return next(_regressions(matrix, np.array([target]), others, n_rows))
+
+
+def _regressions(matrix: Floats, targets: Ints, others: Ints, n_rows: float) -> Iterator[Relation]:
+    gram = matrix[np.ix_(others, others)] + 1e-13 * np.eye(len(others))
+    inverse_root = solve_triangular(np.linalg.cholesky(gram), np.eye(len(others)), lower=True)
+    explained = inverse_root @ matrix[np.ix_(others, targets)]
+    inflation = np.vecdot(inverse_root.T, inverse_root.T)
+    residuals = np.maximum(1 - np.vecdot(explained.T, explained.T), 1e-13)
+    for target, slopes, residual in zip(targets, explained.T @ inverse_root, residuals, strict=True):
+        clear = slopes**2 > inflation * residual * max(40 / max(n_rows - len(others), 1), 1.0)
+        yield Relation(np.append(target, others[clear]), np.append(1.0, -slopes[clear]), float(residual))
+
+
+def relations_by_rank(matrix: Floats, n_rows: float, is_exact: Callable[[Relation], bool]) -> list[Relation]:
+    """Relations of any length, from a pivoted Cholesky factor. It needs `SPARE_ROWS`."""
+    triangle, pivots, rank, _ = dpstrf(matrix, tol=EXACT, lower=True)
+    clear = int(np.count_nonzero(triangle.diagonal()[:rank] ** 2 > SUSPECT))
+    for size in (rank, clear):
+        if size < len(matrix):
+            found = list(filter(is_exact, _regressions(matrix, pivots[size:] - 1, pivots[:size] - 1, n_rows)))
+            if found:
+                return found
+    return []
+
+
+def best_predictors(matrix: Floats, n_rows: float) -> tuple[Ints, Floats]:
+    """For every column, the few others that greedy regression picks, and the share of variance that they leave."""
+    size = len(matrix)
+    nodes = np.arange(size)
+    steps = int(min(_MOST_PARTNERS, size - 1, max(1, n_rows // 3 - 1)))
+    picked, basis = np.empty((size, steps), int), np.empty((steps, size, size))
+    covariance, variance = matrix.copy(), np.ones((size, size))  # Row i is conditional on the picks for column i.
+    for step in range(steps):
+        gain = np.where(variance > 1e-8, covariance**2 / np.maximum(variance, 1e-8), -1.0)
+        gain[nodes, nodes] = -2
+        best = picked[:, step] = gain.argmax(axis=1)
+        direction = matrix[best] - np.einsum("si,sij->ij", basis[:step, nodes, best], basis[:step])
+        basis[step] = direction / np.sqrt(np.maximum(variance[nodes, best], 1e-8))[:, None]
+        covariance -= basis[step].diagonal()[:, None] * basis[step]
+        variance -= basis[step] ** 2
+    return picked, variance.diagonal()
+
+
+def redundant_member(relation: Relation, correlations: Callable[[Ints, Ints], Floats], around: Ints, n: float) -> int:
+    """The member that was derived from the others: without it, the fewest pairs are directly linked.
+
+    `around` holds other columns that may be linked to the members.
+    """
+    members, sizes = relation.members, np.abs(relation.weights)
+    if len(members) == 2:
+        return int(members.max())
+    if len(members) > _FEW:
+        return int(members[sizes.argmax()])
+    nodes = np.concatenate([members, around])
+    matrix = correlations(nodes, nodes) + 1e-6 * np.eye(len(nodes))
+
+    def links(left_out: int) -> float:
+        rest = np.delete(np.arange(len(nodes)), left_out)
+        precision = np.linalg.inv(matrix[np.ix_(rest, rest)])
+        squares = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
+        return float(np.log1p(n / 4 * np.triu(squares, 1)).sum())
+
+    return int(members[min(range(len(members)), key=links)])
+
+
+def closest_columns(rows: Floats, members: Ints, n_rows: float) -> Ints:
+    """The other columns that correlate most with the members, given the members' rows of the matrix."""
+    strength = np.abs(rows).max(axis=0)
+    strength[members] = -1
+    return np.argsort(-strength)[: int(min(4 * len(members), len(strength) - len(members), n_rows // 5))]

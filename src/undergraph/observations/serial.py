@@ -1,0 +1,129 @@
+"""Prewhitening: replace rows that depend on their predecessors by what is new in each.
+
+One filter for all columns leaves the graph as it is, whatever the filter. A filter for each column
+can distort it, so it is used only where it explains the rows clearly better.
+"""
+
+import numpy as np
+
+from undergraph.arrays import Floats, Ints
+from undergraph.observations.columns import Columns
+from undergraph.observations.moments import autocorrelation, critical_z, standardise, whitener
+from undergraph.observations.record import counted
+
+LEAST_ROWS = 30
+_NEGLIGIBLE = 0.07
+"""An autocorrelation of this size costs 1% of the rows."""
+_MOST_LAGS, _MOST_OWN_LAGS = 12, 3
+_STRONG = 0.5
+
+
+def looks_dependent(work: Columns) -> bool:
+    """Whether any column, or the columns on average, correlate with themselves one or two rows later."""
+    if not work.in_time_order or work.n_rows < LEAST_ROWS:
+        return False
+    found = work.survey()
+    lags = np.array([found.lag_one, found.lag_two])
+    if (np.abs(lags) > np.maximum(critical_z(2 * len(work)) / np.sqrt(found.n_observed), 2 * _NEGLIGIBLE)).any():
+        return True
+    mean = np.abs(lags.sum(axis=1) / len(work) + 1 / work.n_rows).max()
+    return bool(mean > _NEGLIGIBLE and mean > critical_z(2) / np.sqrt(work.n_rows * len(work)))
+
+
+def prewhiten(work: Columns) -> None:
+    if not looks_dependent(work):
+        return
+    chosen = work.representatives(
+        int(np.clip(work.n_rows // 10, 2, min(40, max(2, len(work) - (work.lost is not None)))))
+    )
+    cells, history = work.sample(chosen), work.sample_rows()[1]
+    scores = standardise(cells, work.gaps)[0]
+    scores[np.isnan(cells)] = np.nan
+    most = _affordable_lags(scores, history)
+    if not most:
+        return
+    shared = _shared_filter(scores, history, most)
+    own_lags = min(max(len(shared), 2), _MOST_OWN_LAGS, most)
+    own = _own_filters(scores, history, own_lags)
+    usable = history >= max(own_lags, len(shared))
+    gain = _log_volume(_innovations(scores, shared[None])[:, usable]) - _log_volume(
+        _innovations(scores, own)[:, usable]
+    )
+    separate = gain > own.size * 2 * np.log(usable.sum()) / usable.sum()
+    order = own_lags if separate else len(shared)
+    if not order:
+        return
+    strong = np.median(np.abs(work.survey().lag_one)) > _STRONG
+    mean, breaks = work.survey().mean, work.breaks
+
+    def innovations(block: slice) -> Floats:
+        centred = work.values[block] - mean[block, None]
+        return _innovations(centred, _own_filters(centred, breaks, order) if separate else shared[None])
+
+    spread = work.units * work.survey().deviation
+    work.rewrite(innovations)
+    work.keep_rows(np.flatnonzero(work.history >= order))
+    work.units = spread / np.maximum(work.survey().deviation, 1e-30)
+    which = "each column's own autoregression" if separate else "one autoregression for all columns"
+    work.steps.append(f"Removed the dependence between successive rows by {which}, with {counted(order, 'lag')}.")
+    if strong:
+        work.notices.append(
+            "Successive rows depend strongly on each other, and this graph links what changes in the same row. "
+            "For the graph of what drives the next row, use fit_series (--as var)."
+        )
+
+
+def _affordable_lags(scores: Floats, history: Ints) -> int:
+    """Each lag costs the cells that follow a gap. The first may cost half of them, and all together a fifth more."""
+    present = usable = ~np.isnan(scores)
+    left = []
+    for lag in range(1, _MOST_LAGS + 1):
+        usable = usable & np.roll(present, lag, axis=1) & (history >= lag)
+        left.append(np.count_nonzero(usable) / np.count_nonzero(present))
+    return int(np.count_nonzero(np.array(left) > 0.8 * left[0])) if left[0] >= 0.45 else 0
+
+
+def _innovations(block: Floats, filters: Floats) -> Floats:
+    """What the earlier cells do not predict. The first few of a run are meaningless."""
+    result = block.copy()
+    for lag, weights in enumerate(filters.T.astype(block.dtype), 1):
+        result[:, lag:] -= weights[:, None] * block[:, :-lag]
+    return result
+
+
+def _log_volume(innovations: Floats) -> float:
+    return -2 * float(np.log(whitener(np.nan_to_num(innovations)).diagonal()).sum())
+
+
+def _shared_filter(scores: Floats, history: Ints, most: int) -> Floats:
+    """Least squares on uncorrelated mixtures of the columns, so that a mode which they all share counts once."""
+    weights = np.empty(0)
+    empty = np.isnan(scores)
+    for _ in range(2):
+        rest = _innovations(scores, weights[None])[:, history >= len(weights)]
+        # Mixing would smear an empty cell over its whole row.
+        mixed = scores if empty.mean() > 0.002 else whitener(np.nan_to_num(rest)) @ np.where(empty, 0, scores)
+        if empty.mean() <= 0.002:
+            mixed[:, empty.any(axis=0)] = np.nan
+        rows = np.flatnonzero(history >= most)
+        lagged = np.array([mixed[:, rows - lag].ravel() for lag in (*range(1, most + 1), 0)])
+        lagged = lagged[:, ~np.isnan(lagged.sum(axis=0))] if empty.any() else lagged
+        if lagged.shape[1] <= 2 * most:
+            return weights
+        root = np.linalg.inv(whitener(lagged))
+        left = np.cumsum(root[-1, ::-1] ** 2)[::-1]  # The variance that 0, 1, 2, ... lags leave.
+        price = max(critical_z(1) ** 2 / lagged.shape[1], _NEGLIGIBLE**2 / 2)
+        order = int(np.argmin(np.log(left) + price * np.arange(most + 1)))
+        weights = np.linalg.solve(root[:order, :order].T, root[-1, :order])
+    return weights
+
+
+def _own_filters(block: Floats, history: Ints | None, order: int) -> Floats:
+    """Yule-Walker estimates, shape (columns, order)."""
+    observed = ~np.isnan(block)
+    gaps = not observed.all()
+    scores = standardise(block, gaps)[0]
+    lags = [autocorrelation(scores, lag, history, observed if gaps else None) for lag in range(1, order + 1)]
+    correlations = np.column_stack([np.ones(len(block)), *np.clip(lags, -0.999, 0.999)])
+    toeplitz = correlations[:, np.abs(np.subtract.outer(np.arange(order), np.arange(order)))]
+    return np.linalg.solve(toeplitz + 1e-6 * np.eye(order), correlations[:, 1:, None])[..., 0]
