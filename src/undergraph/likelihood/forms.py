@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from undergraph.arrays import Floats, pair_keys
-from undergraph.filters import Filter
+from undergraph.filters import Filter, Operator
 from undergraph.likelihood.model import MARKOV, POWER, Form
 from undergraph.likelihood.objective import CovarianceFit
 from undergraph.likelihood.starts import inverted_weights, recast, two_step_weights
@@ -36,7 +36,7 @@ def _neighbours(form: Form) -> Iterator[Form]:
     yield Form("power", form.operator)
     yield Form("log-polynomial", form.operator, 3)
     yield Form("noisy-power", form.operator)
-    other = "laplacian" if form.operator == "adjacency" else "adjacency"
+    other: Operator = "laplacian" if form.operator == "adjacency" else "adjacency"
     yield Form("power" if form == MARKOV else form.family, other, form.degree)
     if form.family == "log-polynomial":
         for degree in (form.degree + 1, form.degree - 1):

@@ -27,12 +27,12 @@ class Expansion:
         """Expand a symmetric kernel. Rows are balanced first, so that small ones keep their relative accuracy."""
         size = np.sqrt(np.abs(kernel.diagonal())) + 1e-2 * np.sqrt(np.abs(kernel).mean(axis=1)) + 1e-150
         balanced = kernel / size / size[:, None]
-        remainder, basis = balanced.copy(), []
+        remainder = balanced.copy()
+        basis: list[Floats] = []
         lengths = np.einsum("ij,ij->i", remainder, remainder)
         floor = tolerance**2 * lengths.mean()
         while len(basis) < _MAX_RANK and lengths[longest := lengths.argmax()] > floor:
-            direction = balanced[longest] if not basis else remainder[longest]
-            basis.append(direction / np.linalg.norm(direction))
+            basis.append(remainder[longest] / np.linalg.norm(remainder[longest]))
             along = remainder @ basis[-1]
             remainder -= along[:, None] * basis[-1]
             lengths -= along * along

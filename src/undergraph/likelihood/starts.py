@@ -58,7 +58,7 @@ def _power_shape(form: Form, coefficients: Floats) -> float:
 def recast(fit: CovarianceFit, form: Form, rival: float = np.inf) -> CovarianceFit:
     """Fit another form on the same support. Give up early if the deviance will not get down to `rival`."""
     point = fit.point
-    trials = []
+    trials: list[tuple[Floats, Floats, Floats | None]] = []
     for weights, coefficients in _translations(point, form):
         if form.operator == point.form.operator:
             trials.append((weights, coefficients, point.log_scale))

@@ -17,13 +17,16 @@ class PairSpace:
     pairs: Pairs
     required: Mask
     nonnegative: bool = False
+    directed: bool = False
 
     @classmethod
     def allowed_by(cls, options: Options, n_nodes: int, *, directed: bool = False) -> Self:
         allowed = ~np.eye(n_nodes, dtype=bool)
         allowed[tuple(options.forbidden.T)] = False
         pairs = np.argwhere(allowed if directed else np.triu(allowed))
-        return cls(n_nodes, pairs, np.isin(pair_keys(pairs), pair_keys(options.required)), options.nonnegative)
+        return cls(
+            n_nodes, pairs, np.isin(pair_keys(pairs), pair_keys(options.required)), options.nonnegative, directed
+        )
 
 
 class Objective(Protocol):

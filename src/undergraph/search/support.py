@@ -5,16 +5,24 @@ from typing import TypeVar
 
 import numpy as np
 
-from undergraph.arrays import Floats, Pairs
+from undergraph.arrays import Floats, Ints, Pairs
 from undergraph.search.objective import Objective, PairSpace
 from undergraph.search.stepwise import Tableau, propose
 from undergraph.selection import EdgePrior, learn_prior, select, vague_log_odds, vague_prior
+from undergraph.selection.structure import learn_structure
 
 Fit = TypeVar("Fit", bound=Objective)
 
 
 def _tableau(fit: Objective, space: PairSpace) -> Tableau:
     return Tableau.around(fit, max(3 * space.n_nodes, 150), nonnegative=space.nonnegative)
+
+
+def _structure_odds(fit: Objective, space: PairSpace, chosen: Ints) -> Floats:
+    """The chosen pairs' own prior log odds, from the hubs and triangles of the fit's graph."""
+    if space.directed:
+        return np.zeros(len(chosen))
+    return learn_structure(space.n_nodes, space.pairs[fit.support]).offset(space.pairs[chosen])
 
 
 def penalised_deviance(fit: Objective, space: PairSpace, n_samples: float) -> float:
@@ -35,10 +43,11 @@ def search(fit: Fit, space: PairSpace, n_samples: float, prior: EdgePrior | None
         counts = np.arange(len(tableau.chosen) + 1)
         if prior is None:
             slab, odds = np.empty((0, 3)), vague_log_odds(counts, len(space.pairs), n_samples)
+            offset = np.zeros(len(tableau.chosen))
         else:
             slab, odds = prior.slab, np.full(len(counts), prior.log_odds)
-        fixed, offset = space.required[tableau.chosen], np.zeros(len(tableau.chosen))
-        proposal = propose(tableau, slab, odds, offset, fixed, space.nonnegative, max_moves)
+            offset = _structure_odds(fit, space, tableau.chosen)
+        proposal = propose(tableau, slab, odds, offset, space.required[tableau.chosen], space.nonnegative, max_moves)
         if np.array_equal(proposal.inside, tableau.inside):
             break
         support, weights = np.zeros_like(fit.support), np.zeros_like(fit.weights)
@@ -55,7 +64,8 @@ def _learn(fit: Objective, space: PairSpace, n_samples: float) -> EdgePrior:
     tableau = _tableau(fit, space)
     estimate, std_error = tableau.conditional()
     possible = (estimate > 0) | (not space.nonnegative)
-    return learn_prior(estimate[possible], std_error[possible], len(space.pairs), n_samples)
+    offset = _structure_odds(fit, space, tableau.chosen[possible])
+    return learn_prior(estimate[possible], std_error[possible], len(space.pairs), n_samples, offset)
 
 
 def refine(fit: Fit, space: PairSpace, n_samples: float) -> tuple[Fit, EdgePrior]:
@@ -81,15 +91,17 @@ def report_edges(fit: Objective, space: PairSpace, prior: EdgePrior, fdr: float 
     """The fit's edges with their evidence; with `fdr`, only those that pass that cut."""
     if not fit.support.any():
         return Edges(space.pairs[:0], np.empty(0), np.empty(0), np.empty(0))
-    weight = fit.weights[fit.support]
-    probability = prior.probability(weight, Tableau.around(fit).conditional()[1])
+    weight, offset = fit.weights[fit.support], _structure_odds(fit, space, np.flatnonzero(fit.support))
+    probability = prior.probability(weight, Tableau.around(fit).conditional()[1], offset)
     probability[space.required[fit.support]] = 1.0
     for edge in np.flatnonzero(probability <= 0.5):
         # The search kept it against the quadratic model's advice, so ask the likelihood itself.
         without = fit.support.copy()
         without[np.flatnonzero(fit.support)[edge]] = False
         loss = max(fit.refit(without, fit.weights * without).deviance - fit.deviance, 1e-6)
-        probability[edge] = prior.probability(weight[[edge]], np.abs(weight[[edge]]) / loss**0.5 + 1e-12)[0]
+        probability[edge] = prior.probability(weight[[edge]], np.abs(weight[[edge]]) / loss**0.5 + 1e-12, offset[edge])[
+            0
+        ]
     keep = select(probability, fdr)
     return Edges(space.pairs[fit.support][keep], weight[keep], standard_errors(fit)[keep], probability[keep])
 
