@@ -2,21 +2,27 @@
 
 import math
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
+from scipy.special import ndtr
 
-from undergraph.arrays import Ints, pair_keys, pairs_from_keys
+from undergraph.arrays import Ints, Mask, pair_keys, pairs_from_keys
+from undergraph.problem import GoodnessOfFit
 from undergraph.selection.structure import distinct, locate
 from undergraph.wide.screen import strongest_pairs
-from undergraph.wide.whitening.curve import Curve, rivals
+from undergraph.wide.whitening.curve import Curve, Match, rivals
 from undergraph.wide.whitening.evidence import Evidence
 from undergraph.wide.whitening.model import Model, Residuals, Samples
 from undergraph.wide.whitening.pairs import two_step_pairs
 from undergraph.wide.whitening.solve import solve
 
-_MAX_ROUNDS = 14
+MAX_ROUNDS = 12
 _MAX_SCREENS = 3
-_MAX_MEAN_DEGREE = 30
+_MAX_MEAN_DEGREE = 16
+_HARMLESS_RATIO = 1.03
+_ROUGH, _FINE = (0.6, 6), (0.2, 7)
+"""A solve's tolerance and its most passes, while the support is changing and when it has nearly settled."""
 TRACE = None
 
 
@@ -29,13 +35,16 @@ class Climb:
         The sorted keys of the pairs that every survey looks at, besides those two steps apart.
     survey
         The residuals of the latest model, at its edges and at all candidates.
+    error
+        By how many standard errors that model fails to solve its equations.
     """
 
     def __init__(self, samples: Samples, start: Model, pool: Ints) -> None:
         self.samples, self.pool = samples, distinct(np.concatenate([pool, start.support.keys]))
-        self.dropped = np.empty(0, np.int64)
-        self.screens_left, self.rounds, self.settled = _MAX_SCREENS, 0, False
-        self.fit(start, 0.5, 6)
+        self.rounds, self.ended = 0, False
+        self._dropped = np.empty(0, np.int64)
+        self._screens_left, self._polishes_left = _MAX_SCREENS, 2
+        self._fit(start, *_ROUGH)
 
     @property
     def model(self) -> Model:
@@ -43,12 +52,25 @@ class Climb:
 
     @property
     def excess(self) -> float:
-        """How far the candidates' squared z-scores add up to more than noise would give."""
-        others = self.survey.correlation[len(self.model.weights) :]
-        return self.samples.n_samples * float(np.square(others).sum()) - len(others)
+        """How far the nearby pairs' squared z-scores add up to more than noise would give."""
+        nearby = self.survey.correlation[self.survey.is_nearby]
+        return self.samples.n_samples * float(np.square(nearby).sum()) - len(nearby)
 
-    def fit(self, model: Model, tolerance: float, max_passes: int) -> None:
-        solved, self.solved = solve(self.samples, model, tolerance, max_passes)
+    @property
+    def goodness_of_fit(self) -> GoodnessOfFit:
+        count = max(np.count_nonzero(self.survey.is_nearby), 1)
+        ratio = 1 + self.excess / count
+        spread = math.sqrt(2 / (9 * count))  # Wilson and Hilferty's normal approximation to chi-square
+        return GoodnessOfFit(ratio, float(ndtr((1 - spread**2 - np.cbrt(ratio / _HARMLESS_RATIO)) / spread)))
+
+    def run(self, last_round: int = MAX_ROUNDS) -> Self:
+        while not self.ended and self.rounds < last_round:
+            self.rounds += 1
+            self._advance()
+        return self
+
+    def _fit(self, model: Model, tolerance: float, max_passes: int) -> None:
+        solved, self.error = solve(self.samples, model, tolerance, max_passes)
         self._look_around(solved)
         if TRACE:
             TRACE(self)
@@ -60,65 +82,64 @@ class Climb:
         keys = keys[~locate(model.support.keys, keys)[1] & ~locate(self.samples.forbidden, keys)[1]]
         self.survey = self.samples.residuals(model, solved.density, pairs_from_keys(keys))
 
-    def screen(self) -> None:
+    def _screen(self) -> None:
         """Look for correlations anywhere in the whitened samples."""
         floor = math.sqrt(max(2 * math.log(self.model.support.n_nodes) - 3, 4) / self.samples.n_samples)
         found = strongest_pairs(self.samples.whitened(self.model), self.samples.options, k=4, floor=min(floor, 0.5))
         self.pool = distinct(np.concatenate([self.pool, pair_keys(found.pairs)]))
         self._look_around(self.survey)
 
-    def better_curve(self) -> Curve | None:
+    def _better_curve(self) -> Curve | None:
         """The curve of another family, if its gain is worth its coefficients."""
-        curve, density, n_nodes = self.model.curve, self.survey.density, self.model.support.n_nodes
-        # The errors of all the weights add up to a small bias, which more nodes would make significant.
-        price = 2 * math.log(self.samples.n_samples) + 0.02 * n_nodes + 0.02 * max(self.excess, 0.0)
-        weight, residual = self.samples.spectral_weight(self.model), self.survey.spectral
-        if curve.family == "power" and weight * residual @ residual < price:
-            return None
-        found = rivals(curve, density, density.from_values @ curve.terms(density.points).value + residual, weight)
-        best = min(found, key=lambda rival: rival.deviance + price * rival.curve.complexity)
-        power, noisy = found[:2]
-        if curve.family == "power" and best is not power and noisy.deviance < power.deviance / 3:
-            best = noisy
-        if curve.family == "noisy-power" and best.curve.complexity > curve.complexity and not self.solved:
-            return None
-        return None if (best.curve.family, best.curve.complexity) == (curve.family, curve.complexity) else best.curve
+        model, density, residual = self.model, self.survey.density, self.survey.spectral
+        price, weight = self.samples.coefficient_price + 0.02 * max(self.excess, 0.0), self.samples.spectral_weight(model)
 
-    def advance(self) -> None:
-        """One round."""
-        self.rounds += 1
-        curve, n_edges = self.better_curve(), len(self.model.weights)
-        if curve is not None and self.rounds <= _MAX_ROUNDS - 3:
-            self.fit(replace(self.model, curve=curve), 0.3, 6)
+        def cost(rival: Match) -> float:
+            beyond_pole = rival.curve.margin(*model.interval) < -0.05
+            return rival.deviance + price * (rival.curve.complexity + 5 * beyond_pole)
+
+        curve = model.curve
+        if curve.complexity == 0 and weight * residual @ residual < price and curve.margin(*model.interval) > 0:
+            return None
+        found = rivals(curve, density, curve.coordinates(density) + residual, weight)
+        power, noisy = found[:2]
+        # A quartic can mimic any curve where most eigenvalues lie, so the families with a pole get their turn first.
+        early = model.operator == "laplacian" and self.rounds < MAX_ROUNDS // 2
+        best = min(found[:2] if early else found, key=cost)
+        if curve.family == "power" and best is not power and cost(noisy) < cost(power) / 3:
+            best = noisy
+        same = best.curve.family == curve.family and len(best.curve.coefficients) == len(curve.coefficients)
+        return None if same else best.curve
+
+    def _next_support(self) -> tuple[Evidence, Mask]:
+        """A pair that has left twice stays out, so the search cannot go round in circles."""
         evidence = Evidence.weigh(self.samples, self.survey)
-        chosen = self._next_support(evidence)
+        twice = self._dropped[1:][self._dropped[1:] == self._dropped[:-1]]
+        joining = evidence.newcomers() & ~locate(twice, pair_keys(evidence.pairs))[1]
+        return evidence, joining | evidence.is_edge & (evidence.probability > 0.5)
+
+    def _advance(self) -> None:
+        curve, n_edges = self._better_curve() if self.rounds < MAX_ROUNDS - 2 else None, len(self.model.weights)
+        if curve is not None:
+            self._fit(replace(self.model, curve=curve), *_ROUGH)
+        evidence, chosen = self._next_support()
         few = 0.02 * n_edges + 2
-        if self.screens_left and (np.count_nonzero(chosen != evidence.is_edge) < few or self.rounds % 4 == 0):
+        calm = np.count_nonzero(chosen != evidence.is_edge) < few
+        if self._screens_left and (calm or self.rounds % 4 == 0):
             before = chosen.sum()
-            self.screen()
-            evidence = Evidence.weigh(self.samples, self.survey)
-            chosen = self._next_support(evidence)
-            nothing_new = chosen.sum() - before < few and np.count_nonzero(chosen != evidence.is_edge) < 2 * few
-            self.screens_left = 0 if nothing_new else self.screens_left - 1
+            self._screen()
+            evidence, chosen = self._next_support()
+            self._screens_left = 0 if calm and chosen.sum() - before < few else self._screens_left - 1
+        if not 0 < chosen.sum() <= max(n_edges, _MAX_MEAN_DEGREE / 2 * self.model.support.n_nodes):
+            self.ended = True
+            return
 
         changes = np.count_nonzero(chosen != evidence.is_edge)
-        if not chosen.any() or chosen.sum() > _MAX_MEAN_DEGREE / 2 * self.model.support.n_nodes:
-            self.rounds = _MAX_ROUNDS
-        elif changes or not self.solved:
-            self.dropped = np.sort(np.concatenate([self.dropped, pair_keys(evidence.pairs[evidence.is_edge & ~chosen])]))
-            self.pool = distinct(np.concatenate([self.pool, pair_keys(evidence.pairs[chosen])]))
-            self.fit(evidence.model_on(chosen), *((0.3, 5) if changes > few else (0.12, 8)))
-        self.settled = changes <= 3e-4 * n_edges and curve is None and self.solved and not self.screens_left
-
-    def _next_support(self, evidence: Evidence) -> Ints:
-        """A pair that has left twice stays out, so the search cannot go round in circles."""
-        twice = self.dropped[1:][self.dropped[1:] == self.dropped[:-1]]
-        joining = evidence.newcomers() & ~locate(twice, pair_keys(evidence.pairs))[1]
-        return joining | evidence.is_edge & (evidence.probability > 0.5)
-
-    def finish(self) -> "Climb":
-        while not self.settled and self.rounds < _MAX_ROUNDS:
-            self.samples.options.progress("Fitting the filter", self.rounds, _MAX_ROUNDS)
-            self.advance()
-        self.samples.options.progress("Fitting the filter", _MAX_ROUNDS, _MAX_ROUNDS)
-        return self
+        if changes or self.error > _FINE[0]:
+            keys = pair_keys(evidence.pairs)
+            self._dropped = np.sort(np.concatenate([self._dropped, keys[evidence.is_edge & ~chosen]]))
+            self.pool = distinct(np.concatenate([self.pool, keys[chosen]]))
+            self._fit(evidence.model_on(chosen), *(_ROUGH if changes > few else _FINE))
+        if changes <= 1e-3 * n_edges and curve is None and not self._screens_left:
+            self._polishes_left -= 1
+            self.ended = self.error <= _FINE[0] or not self._polishes_left

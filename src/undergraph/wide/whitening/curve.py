@@ -32,6 +32,8 @@ class Curve:
     @property
     def complexity(self) -> float:
         """What the family costs beyond the power family, in coefficients."""
+        if self.family == "power" and self.coefficients[0] < -1.15:
+            return 1.25  # Sharper than Markov: noise or a common factor is the likelier cause.
         return len(self.coefficients) - (0.5 if self.family == "log-polynomial" else 1.0)
 
     @property
@@ -40,6 +42,10 @@ class Curve:
         if self.family == "log-polynomial":
             return 0.0
         return float(self.coefficients[0] / (1 - self.coefficients[1:].sum()))
+
+    def margin(self, low: float, high: float) -> float:
+        """Positive where f is defined on the whole interval."""
+        return 1 + self.stretch * min(self.pole_rate * low, self.pole_rate * high)
 
     def terms(self, points: Floats) -> LogTerms:
         """h, its slope, and its derivatives in the level, the log stretch and each coefficient.
@@ -54,6 +60,9 @@ class Curve:
         value = np.minimum(np.maximum(terms.value - self.level, -_LOG_LIMIT), _LOG_LIMIT)
         sensitivity = np.concatenate([[np.full(len(t), -1.0), t * terms.slope], terms.sensitivity])
         return LogTerms(value, self.stretch * terms.slope, sensitivity)
+
+    def coordinates(self, density: Density) -> Floats:
+        return density.from_values @ self.terms(density.points).value
 
     def moved(self, step: Floats) -> "Curve | None":
         """After a step in the parameters of `terms`; None for a step that is too long."""

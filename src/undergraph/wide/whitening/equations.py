@@ -15,10 +15,19 @@ from undergraph.arrays import Floats, Ints
 from undergraph.wide.whitening.model import Residuals
 from undergraph.wide.whitening.pairs import strongest_neighbours
 from undergraph.wide.whitening.passes import PRODUCT_DEGREES
-from undergraph.wide.whitening.powers import MAX_BESIDE, profiled_information
+from undergraph.wide.whitening.powers import profiled_information
 from undergraph.wide.whitening.spectrum import N_POWERS
 
 _ADD_DEGREES = np.eye(N_POWERS)[np.add.outer(np.arange(3), np.arange(3))]
+_CORNERS = np.eye(3)[PRODUCT_DEGREES[:, 0], :, None] * np.eye(3)[PRODUCT_DEGREES[:, 1], None, :]
+_PAIR_BASIS = np.maximum(_CORNERS, _CORNERS.transpose(0, 2, 1))
+_NODE_BASIS = np.array([_PAIR_BASIS[0], _PAIR_BASIS[3] - 2 * _PAIR_BASIS[2]])
+"""1 and (a - b)^2. With more freedom, the instrument would turn negative at hubs, whose eigenvalues are extreme."""
+_ALIKE = 0.01
+_DIAGONAL_DAMPING = 0.4
+"""The diagonal and the unit nearly cancel, which magnifies the instruments' errors. So less is cancelled."""
+_MAX_BESIDE = 5
+"""The most edges at each end of a pair that compete with it."""
 
 
 class PairInformation(NamedTuple):
@@ -35,7 +44,6 @@ class Instruments:
 
     for_nodes: Floats
     for_pairs: Floats
-    laplacian: bool
 
     @classmethod
     def suited_to(cls, residuals: Residuals) -> "Instruments":
@@ -44,17 +52,16 @@ class Instruments:
         rise, run = terms.value[:, None] - terms.value, density.points[:, None] - density.points
         close = np.abs(run) < 1e-9
         by_weight = np.where(close, terms.slope, 2 * np.sinh(rise / 2) / np.where(close, 1.0, run))
-        powers = density.powers[:, :3]
+        powers, mass = density.powers[:, :3], density.mass
+        # Two eigenvalues that meet at one node are alike more often than by chance, above all extreme ones.
+        joint = (np.outer(mass, mass) + _ALIKE * np.diag(mass**0.5 / np.sum(mass**0.5))).ravel()
 
-        def nearest(kernel: Floats, mass: Floats) -> Floats:
-            gram = powers.T * mass @ powers
-            projection = np.linalg.solve(gram + gram[0, 0] * np.diag([0, 1e-3, 1e-3]), powers.T * mass)
-            return projection @ kernel @ projection.T
+        def nearest(kernel: Floats, basis: Floats) -> Floats:
+            design = (powers @ basis @ powers.T).reshape(len(basis), -1)
+            gram = design * joint @ design.T + np.diag([0, *[1e-3] * (len(basis) - 1)])
+            return np.tensordot(np.linalg.solve(gram, design * joint @ kernel.ravel()), basis, 1)
 
-        laplacian = model.operator == "laplacian"
-        # An edge of a Laplacian acts on each eigenvector in proportion to its eigenvalue.
-        reach = np.abs(density.points) + 1e-9 if laplacian else 1.0
-        return cls(nearest(2 * np.cosh(rise / 2), density.mass), nearest(by_weight, density.mass * reach), laplacian)
+        return cls(nearest(2 * np.cosh(rise / 2), _NODE_BASIS), nearest(by_weight, _PAIR_BASIS))
 
     @cached_property
     def kernels(self) -> Floats:
@@ -71,59 +78,50 @@ class Instruments:
         """One sample's mean score for each log unit."""
         return residuals.at_nodes @ _on_products(self.for_nodes) / 2
 
-    def signs(self, residuals: Residuals) -> Floats:
-        """The sign of each edge, and the sign that each other pair would take."""
-        leaning = residuals.at_pairs @ _on_products(self.for_pairs)
-        leaning[: len(residuals.model.weights)] = residuals.model.weights
-        return np.where(leaning < 0, -1.0, 1.0)
+    def pair_scores(self, residuals: Residuals) -> Floats:
+        return residuals.at_pairs @ _on_products(self.for_pairs)
 
-    def pair_scores(self, residuals: Residuals, signs: Floats) -> Floats:
-        coefficients = _on_products(self.for_pairs)
-        scores = residuals.at_pairs @ coefficients
-        if self.laplacian:
-            at_nodes = residuals.at_nodes @ coefficients
-            scores -= signs * (at_nodes[residuals.pairs[:, 0]] + at_nodes[residuals.pairs[:, 1]]) / 2
-        return scores
-
-    def with_curve(self, residuals: Residuals, signs: Floats) -> tuple[Floats, Floats]:
-        """The information that each pair, and each node, shares with each coordinate of log f."""
-        density, at_nodes, at_pairs = residuals.density, residuals.node_powers, residuals.pair_powers
-        powers, linked = density.powers[:, :3], residuals.model.support.linked
+    def with_curve(self, residuals: Residuals) -> tuple[Floats, Floats, Floats]:
+        """The information that each pair, each unit and each diagonal entry shares with each coordinate of log f."""
+        density, powers = residuals.density, residuals.density.powers[:, :3]
 
         def polynomials(instrument: Floats) -> Floats:
             weighted = _form(powers, instrument, powers)[:, None] * density.to_values
             return density.from_moments.T @ density.from_values @ weighted
 
-        if self.laplacian:
-            at_pairs = at_pairs - signs[:, None] * at_nodes[residuals.pairs].mean(axis=1)
-        return at_pairs @ polynomials(self.for_pairs), at_nodes @ polynomials(self.for_nodes) * linked[:, None] / 2
+        by_weight, at_nodes = polynomials(self.for_pairs), residuals.node_powers * residuals.model.support.linked[:, None]
+        return residuals.pair_powers @ by_weight, at_nodes @ polynomials(self.for_nodes) / 2, at_nodes @ by_weight / 2
 
     def node_information(self, residuals: Residuals) -> Floats:
         return _form(residuals.node_powers, self.kernels[0], residuals.node_powers) / 2
 
-    def pair_information(self, residuals: Residuals, signs: Floats) -> PairInformation:
+    def diagonal_scores(self, residuals: Residuals) -> Floats:
+        return residuals.at_nodes @ _on_products(self.for_pairs) / 2
+
+    def diagonal_information(self, residuals: Residuals) -> tuple[Floats, Floats]:
+        """The information on each diagonal entry given the node's log unit, and how far that unit can stand in for it."""
+        own, with_unit = (_form(residuals.node_powers, self.kernels[kind], residuals.node_powers) / 2 for kind in (2, 1))
+        shift = with_unit / self.node_information(residuals)
+        return own - (1 - _DIAGONAL_DAMPING) * shift * with_unit, shift
+
+    def pair_information(self, residuals: Residuals) -> PairInformation:
         by_nodes, mixed, by_pairs = self.kernels
         between, ends = residuals.pair_powers, [residuals.node_powers[end] for end in residuals.pairs.T]
-        if self.laplacian:
-            ends = [end - signs[:, None] * between for end in ends]
-            own = _form(ends[0] + ends[1], by_pairs, ends[0] + ends[1]) / 2
-            first, second = (-signs / 2 * _form(end, mixed, end) for end in ends)
-        else:
-            own = _form(ends[0], by_pairs, ends[1]) + _form(between, by_pairs, between)
-            first, second = (_form(end, mixed, between) for end in ends)
+        own = _form(ends[0], by_pairs, ends[1]) + _form(between, by_pairs, between)
+        first, second = (_form(end, mixed, between) for end in ends)
         at_first, at_second = self.node_information(residuals)[residuals.pairs.T]
         shared = _form(between, by_nodes, between) / 2
         determinant = np.maximum(at_first * at_second - shared**2, 1e-6 * at_first * at_second)
         shift = np.array([at_second * first - shared * second, at_first * second - shared * first]) / determinant
-        return PairInformation(np.maximum(own - shift[0] * first - shift[1] * second, 1e-3 * own + 1e-12), shift.T)
+        return PairInformation(np.maximum(own - shift[0] * first - shift[1] * second, 1e-2 * own + 1e-12), shift.T)
 
-    def profiled(self, residuals: Residuals, signs: Floats, chosen: Ints) -> Floats:
+    def profiled(self, residuals: Residuals, chosen: Ints) -> Floats:
         """The information on the chosen pairs when the edges at their ends are unknown as well."""
         model = residuals.model
-        nodes, weights = strongest_neighbours(model.support.n_nodes, model.support.pairs, model.weights, MAX_BESIDE)
-        beside = nodes, np.where(weights < 0, -1.0, 1.0)
-        pairs = residuals.pairs[chosen]
-        return profiled_information(residuals.standardised, pairs, signs[chosen], beside, self.laplacian, self.kernels)
+        beside, _ = strongest_neighbours(model.support.n_nodes, model.support.pairs, model.weights, _MAX_BESIDE)
+        # In the form for a pair (i, i), a unit counts twice.
+        kernels = self.kernels * np.array([0.25, 0.5, 1.0])[:, None, None]
+        return profiled_information(residuals.standardised, residuals.pairs[chosen], beside, kernels)
 
 
 def _on_products(instrument: Floats) -> Floats:

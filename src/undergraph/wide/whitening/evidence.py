@@ -32,25 +32,31 @@ class Evidence:
     @classmethod
     def weigh(cls, samples: Samples, residuals: Residuals, *, exact_errors: bool = False) -> "Evidence":
         """Without `exact_errors`, edges that are beyond doubt get only a rough standard error."""
-        model, options, n_edges = residuals.model, samples.options, len(residuals.model.weights)
-        n_nodes, n_samples = model.support.n_nodes, samples.n_samples / _inflation(samples, residuals)
+        model, options, is_edge = residuals.model, samples.options, residuals.is_edge
         instruments = Instruments.suited_to(residuals)
-        signs = instruments.signs(residuals)
-        scores = instruments.pair_scores(residuals, signs)
-        information = instruments.pair_information(residuals, signs).information
-        estimate = signs * np.maximum(signs * scores / information, 0.0)
-        estimate[:n_edges] = model.weights
+        information = instruments.pair_information(residuals).information
+        estimate = instruments.pair_scores(residuals) / information
+        estimate[is_edge] += model.weights
+        z = np.abs(estimate) * np.sqrt(samples.n_samples * information)
+        inflation = _inflation(z[residuals.is_nearby])
+        n_nodes, n_samples, z = model.support.n_nodes, samples.n_samples / inflation, z / math.sqrt(inflation)
 
-        z = np.abs(estimate) * np.sqrt(n_samples * information)
-        is_edge = np.arange(len(z)) < n_edges
-        listed = is_edge | (z > _SHORTLIST_Z) & ((signs > 0) | (not options.nonnegative))
-        if not model.support.has_large_hubs:
-            closer = np.flatnonzero(listed & (exact_errors | (z < _BEYOND_DOUBT_Z)))
-            profiled = np.maximum(instruments.profiled(residuals, signs, closer), information[closer] / 4)
-            estimate[closer] *= np.where(is_edge[closer], 1.0, information[closer] / profiled)
-            information[closer] = profiled
+        listed = is_edge | (z > _SHORTLIST_Z) & ((estimate > 0) | (not options.nonnegative))
+        closer = listed & (exact_errors | (z < _BEYOND_DOUBT_Z))
+        if model.operator == "laplacian":
+            closer &= is_edge
+        share_left = np.ones(len(z))
+        if not model.support.is_crowded:
+            share_left[closer] = instruments.profiled(residuals, np.flatnonzero(closer)) / information[closer]
+        share_left = np.clip(share_left, 0.25, 1.0)
+        estimate /= np.where(is_edge, 1.0, share_left)
+        std_error = (n_samples * information * share_left) ** -0.5
+        if model.operator == "laplacian":
+            # A weight of a Laplacian can have diminishing effect, so one step from 0 falls short of it.
+            shortfall = np.where(is_edge, 1.0, np.maximum(np.median(std_error[is_edge]) / std_error, 1.0))
+            estimate, std_error = estimate * shortfall, std_error * shortfall
 
-        pairs, estimate, std_error = residuals.pairs[listed], estimate[listed], (n_samples * information[listed]) ** -0.5
+        pairs, estimate, std_error = residuals.pairs[listed], estimate[listed], std_error[listed]
         offset = learn_structure(n_nodes, model.support.pairs).offset(pairs)
         prior = learn_prior(estimate, std_error, samples.n_allowed_pairs, n_samples, offset)
         probability = expit(prior.posterior_log_odds(estimate, std_error, offset))
@@ -73,13 +79,14 @@ class Evidence:
     def model_on(self, chosen: Mask) -> Model:
         """Newcomers start short of their estimates, since together they would overshoot."""
         order = np.flatnonzero(chosen)[np.argsort(pair_keys(self.pairs[chosen]))]
-        return self.model.on(self.pairs[order], (self.estimate * np.where(self.is_edge, 1.0, 0.7))[order])
+        limit = np.abs(self.model.weights).max()
+        weights = 0.7 * np.clip(self.estimate, -limit, limit)
+        weights[self.is_edge] = self.model.weights
+        return self.model.on(self.pairs[order], weights[order])
 
 
-def _inflation(samples: Samples, residuals: Residuals) -> float:
+def _inflation(z: Floats) -> float:
     """Misfit that is spread over most nearby pairs counts as noise: single edges cannot be told from it."""
-    others = residuals.nearby_correlations
-    if len(others) < 20:
+    if len(z) < 20:
         return 1.0
-    typical = samples.n_samples * float(np.median(others**2)) / _MEDIAN_CHI_SQUARE
-    return max(1.0, typical * (1 - 4 / math.sqrt(len(others))))
+    return max(1.0, float(np.median(z)) ** 2 / _MEDIAN_CHI_SQUARE * (1 - 4 / math.sqrt(len(z))))

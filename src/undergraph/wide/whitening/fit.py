@@ -1,27 +1,24 @@
 """D f(W) D at any size: choose among the searches, and report the best."""
 
-import math
-from dataclasses import replace
-
 import numpy as np
-from scipy.special import ndtr
 
 from undergraph.arrays import Floats, Ints, pair_keys, pairs_from_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import Filter
 from undergraph.parallel import blas_threads
-from undergraph.problem import GoodnessOfFit, GraphEstimate, Options
+from undergraph.problem import GraphEstimate, Options
 from undergraph.selection import select, vague_log_odds
 from undergraph.selection.structure import distinct, locate
-from undergraph.wide.whitening.climb import Climb
+from undergraph.wide.whitening import starts
+from undergraph.wide.whitening.climb import MAX_ROUNDS, Climb
 from undergraph.wide.whitening.curve import shape_information
 from undergraph.wide.whitening.evidence import Evidence
 from undergraph.wide.whitening.misfit import residual_correlations
 from undergraph.wide.whitening.model import Model, Samples
 from undergraph.wide.whitening.spectrum import ritz_pairs
-from undergraph.wide.whitening.starts import from_markov
 
-_HARMLESS_RATIO = 1.03
+_TRIAL_ROUNDS = 3
+_STAGE = "Fitting the filter"
 
 
 def fit_whitened(correlation: SampleCorrelation, options: Options, markov: GraphEstimate) -> GraphEstimate:
@@ -34,24 +31,37 @@ def fit_whitened(correlation: SampleCorrelation, options: Options, markov: Graph
         return markov
     with blas_threads(1):
         samples = Samples(correlation, options)
-        pool = np.sort(pair_keys(markov.pairs))
-        best = _best_operator(samples, [Climb(samples, start, pool) for start in from_markov(samples, markov)])
+        best = _best_trial(samples, markov)
+        for done in range(best.rounds, MAX_ROUNDS):
+            options.progress(_STAGE, done, MAX_ROUNDS)
+            best.run(done + 1)
+        options.progress(_STAGE, MAX_ROUNDS, MAX_ROUNDS)
         return markov if _markov_is_better(samples, best, markov) else _report(samples, best)
 
 
-def _best_operator(samples: Samples, climbs: list[Climb]) -> Climb:
-    """The operator that fits the starting graph better goes first. The other follows only if the choice is open."""
-    adjacency, laplacian = climbs
-    margin = _operator_price(samples)
-    lead = adjacency.excess - laplacian.excess - margin
+def _best_trial(samples: Samples, markov: GraphEstimate) -> Climb:
+    """Try the operator that fits the Markov graph's backbone better, and other starts only if doubt remains."""
+    samples.options.progress(_STAGE, 0, MAX_ROUNDS)
+    support, weights = starts.markov_backbone(samples, markov)
+    pool = np.sort(pair_keys(markov.pairs))
+    adjacency = Climb(samples, starts.diffusion(support, weights, "adjacency"), pool)
+    sharp = adjacency.model.curve.coefficients[0] < -1.05
+    start = starts.noisy_field(support, weights) if sharp else starts.diffusion(support, weights, "laplacian")
+    laplacian = Climb(samples, start, pool)
+
+    lead = adjacency.excess - laplacian.excess - samples.coefficient_price
     first, second = (laplacian, adjacency) if lead > 0 else (adjacency, laplacian)
-    in_doubt = first.excess > 5 * margin and abs(lead) < first.excess
-    first.finish()
-    return _cheapest(samples, [first, second.finish()]) if in_doubt else first
-
-
-def _operator_price(samples: Samples) -> float:
-    return math.log(samples.n_samples) + 0.02 * samples.correlation.n_nodes
+    close = first.excess > 5 * samples.coefficient_price and abs(lead) < first.excess / 2
+    trials = [first.run(_TRIAL_ROUNDS)]
+    if close or first.model.curve.complexity > 0 or not first.goodness_of_fit.fits:
+        trials.append(second.run(_TRIAL_ROUNDS))
+    best = _cheapest(samples, trials)
+    model = best.model
+    if model.curve.family == "log-polynomial" or not best.goodness_of_fit.fits or starts.is_clustered(model):
+        others = [Climb(samples, start, pool).run(1) for start in starts.non_monotone(samples)]
+        if others:
+            return _cheapest(samples, [best, _cheapest(samples, others).run(_TRIAL_ROUNDS)])
+    return best
 
 
 def _edge_price(samples: Samples, n_edges: int) -> float:
@@ -66,11 +76,13 @@ def _misfit_on(samples: Samples, climb: Climb, keys: Ints) -> float:
 
 
 def _cheapest(samples: Samples, climbs: list[Climb]) -> Climb:
+    if len(climbs) == 1:
+        return climbs[0]
     keys = distinct(np.concatenate([pair_keys(climb.survey.pairs) for climb in climbs]))
 
     def cost(climb: Climb) -> float:
         model = climb.model
-        extras = _operator_price(samples) * (model.curve.complexity + (model.operator == "laplacian"))
+        extras = samples.coefficient_price * (model.curve.complexity + (model.operator == "laplacian"))
         return _misfit_on(samples, climb, keys) + _edge_price(samples, len(model.weights)) + extras
 
     return min(climbs, key=cost)
@@ -99,6 +111,9 @@ def _report(samples: Samples, climb: Climb) -> GraphEstimate:
     weights = model.curve.stretch * model.weights[kept]
     _, information = shape_information(model.curve, climb.survey.density, samples.spectral_weight(model))
     stretch_variance = np.linalg.pinv(information, hermitian=True)[1, 1]
+    coefficients = model.curve.coefficients.copy()
+    if (margin := model.curve.margin(*model.interval)) < 0:  # Move the pole just clear of the eigenvalues.
+        coefficients[0] /= 1 - margin
     scale = np.exp(model.log_units - model.curve.level / 2)
     return GraphEstimate(
         n_nodes=model.support.n_nodes,
@@ -107,11 +122,11 @@ def _report(samples: Samples, climb: Climb) -> GraphEstimate:
         route="whitening",
         std_error=np.sqrt((model.curve.stretch * evidence.std_error[kept]) ** 2 + stretch_variance * weights**2),
         probability=evidence.probability[kept],
-        filter=Filter(model.curve.family, tuple(map(float, model.curve.coefficients)), model.operator),
+        filter=Filter(model.curve.family, tuple(map(float, coefficients)), model.operator),
         scale=scale,
         spectrum=_spectrum(samples.correlation, model, scale),
-        goodness_of_fit=_goodness_of_fit(samples, climb),
-        converged=climb.solved,
+        goodness_of_fit=climb.goodness_of_fit,
+        converged=climb.error < 1,
     )
 
 
@@ -119,13 +134,3 @@ def _spectrum(correlation: SampleCorrelation, model: Model, scale: Floats) -> Fl
     values, vectors = ritz_pairs(model.matrix)
     along = (vectors / scale).astype(np.float32) @ correlation.factor
     return np.array([model.curve.stretch * values, np.square(along).sum(axis=1, dtype=float)])
-
-
-def _goodness_of_fit(samples: Samples, climb: Climb) -> GoodnessOfFit:
-    """From the pairs two steps apart, where any misfit shows first. The screened pairs were chosen for being large."""
-    near = climb.survey.nearby_correlations
-    if not len(near):
-        return GoodnessOfFit(1.0, 1.0)
-    ratio = samples.n_samples * float(np.mean(near**2))
-    spread = math.sqrt(2 / (9 * len(near)))  # Wilson and Hilferty's normal approximation to chi-square
-    return GoodnessOfFit(ratio, float(ndtr((1 - spread**2 - (ratio / _HARMLESS_RATIO) ** (1 / 3)) / spread)))

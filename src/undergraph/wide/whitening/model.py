@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
-from undergraph.arrays import Floats, Ints, Pairs, no_pairs, pair_keys
+from undergraph.arrays import Floats, Ints, Mask, Pairs, no_pairs, pair_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import Operator
 from undergraph.parallel import map_tasks
@@ -22,7 +22,7 @@ from undergraph.wide.whitening.spectrum import Axis, Density, eigenvalue_range, 
 _CHEBYSHEV_POINTS = chebpts1(64)
 _TO_SERIES = chebvander(_CHEBYSHEV_POINTS, 47).T / 32 * np.r_[0.5, np.ones(47)][:, None]
 _N_MOMENTS = 14
-_MAX_WALKS_PER_ENTRY = 60
+_MAX_WALKS_PER_NODE = 150
 _TOTAL_DEGREES = PRODUCT_DEGREES.sum(axis=1)
 
 
@@ -38,7 +38,7 @@ class Support:
         lengths = np.bincount(rows)
         self.indptr = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
         self.linked = lengths > 1
-        self.has_large_hubs = bool(lengths @ lengths > _MAX_WALKS_PER_ENTRY * len(rows))
+        self.is_crowded = bool(lengths @ lengths > _MAX_WALKS_PER_NODE * n_nodes)
 
     def matrix(self, weights: Floats, diagonal: Floats) -> sp.csr_array:
         data = np.concatenate([weights, diagonal, weights])[self.order]
@@ -133,10 +133,13 @@ class Residuals:
         return self.density.from_moments @ self.at_nodes.sum(axis=0)[[0, 1, 2, 4, 5]] / self.model.support.linked.sum()
 
     @property
-    def nearby_correlations(self) -> Floats:
-        """Of the pairs that have a common neighbour and no edge."""
-        n_edges = len(self.model.weights)
-        return self.correlation[n_edges:][self.pair_powers[n_edges:, 2] != 0]
+    def is_edge(self) -> Mask:
+        return np.arange(len(self.pairs)) < len(self.model.weights)
+
+    @property
+    def is_nearby(self) -> Mask:
+        """The pairs that have a common neighbour and no edge. Any misfit shows there first."""
+        return ~self.is_edge & (self.pair_powers[:, 2] != 0)
 
 
 class Samples:
@@ -146,6 +149,8 @@ class Samples:
         self.correlation, self.options, self.n_samples = correlation, options, correlation.n_samples
         self.forbidden, self.required = np.sort(pair_keys(options.forbidden)), np.sort(pair_keys(options.required))
         self.n_allowed_pairs = math.comb(correlation.n_nodes, 2) - len(self.forbidden)
+        # The errors of all the weights add up to a small bias, which many nodes would make significant.
+        self.coefficient_price = 2 * math.log(max(self.n_samples, 2)) + 0.02 * correlation.n_nodes
         self._slabs = slabs(correlation.factor)
 
     def spectral_weight(self, model: Model) -> float:

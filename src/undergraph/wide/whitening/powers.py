@@ -4,11 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Ints, Pairs
-from undergraph.compiled import kernel, summing_kernel
+from undergraph.compiled import summing_kernel
 from undergraph.wide.whitening.spectrum import N_POWERS
-
-MAX_BESIDE = 5
-"""The most edges at each end of a pair that are allowed to compete with it."""
 
 
 @summing_kernel
@@ -42,103 +39,62 @@ def power_entries(matrix: sp.csr_array, pairs: Pairs) -> Floats:
     return out
 
 
-@kernel
-def _local_information(
-    indptr: Ints,
-    indices: Ints,
-    data: Floats,
-    pairs: Pairs,
-    signs: Floats,
-    beside: Ints,
-    beside_signs: Floats,
-    laplacian: bool,
-    kernels: Floats,
-    square: Floats,
-    out: Floats,
+@summing_kernel
+def _profiled_information(
+    indptr: Ints, indices: Ints, data: Floats, pairs: Pairs, beside: Ints, kernels: Floats, square: Floats, out: Floats
 ) -> None:
-    """See `profiled_information`. A parameter moves the operator by x y' + y x', where x and y each touch two nodes."""
+    """The local parameters are the two units, the competing edges, and last the pair. `ends` index into `nodes`."""
     most = 3 + 2 * beside.shape[1]
-    nodes, ends = np.empty(most, np.int64), np.empty((most, 2), np.int64)
-    x, y = np.empty((most, 2)), np.empty((most, 2))
+    nodes, ends, gram = np.empty(most, np.int64), np.empty((most, 2), np.int64), np.empty((most, most))
     couples, entries = np.empty((most * most, 2), np.int64), np.empty((most * most, N_POWERS))
-    powers, gram, forms = np.empty((most, most, N_POWERS)), np.empty((most, most)), np.empty((4, N_POWERS))
+    place = np.empty((most, most), np.int64)
     for e in range(len(pairs)):
-        size = 2
         for side in range(2):
             nodes[side], ends[side, 0], ends[side, 1] = pairs[e, side], side, side
-            x[side, 0], x[side, 1], y[side, 0], y[side, 1] = 1.0, 0.0, 0.5, 0.0
-        for slot in range(2 * beside.shape[1] + 1):
-            if slot == 2 * beside.shape[1]:
-                side, other, sign = 0, 1, signs[e]
-            else:
-                side, other = slot % 2, size
-                nodes[size], sign = beside[nodes[side], slot // 2], beside_signs[nodes[side], slot // 2]
-                if nodes[size] < 0 or nodes[size] == nodes[1 - side]:
-                    continue
-            ends[size, 0], ends[size, 1] = side, other
-            x[size, 0], x[size, 1] = 1.0, -sign if laplacian else 0.0
-            y[size, 0], y[size, 1] = -sign / 2 if laplacian else 0.0, 0.5 if laplacian else 1.0
-            size += 1
+        n_local = 2
+        for slot in range(2 * beside.shape[1]):
+            side = slot % 2
+            nodes[n_local], ends[n_local, 0], ends[n_local, 1] = beside[nodes[side], slot // 2], side, n_local
+            if nodes[n_local] >= 0 and nodes[n_local] != nodes[1 - side]:
+                n_local += 1
+        ends[n_local, 0], ends[n_local, 1] = 0, 1
 
         count = 0
-        for a in range(size - 1):
+        for a in range(n_local):
             for b in range(a + 1):
-                couples[count, 0], couples[count, 1] = nodes[a], nodes[b]
+                couples[count, 0], couples[count, 1], place[a, b], place[b, a] = nodes[a], nodes[b], count, count
                 count += 1
         _power_entries(indptr, indices, data, couples[:count], square, entries)
-        count = 0
-        for a in range(size - 1):
-            for b in range(a + 1):
-                for k in range(N_POWERS):
-                    powers[a, b, k] = powers[b, a, k] = entries[count, k]
-                count += 1
 
-        for a in range(size):
+        for a in range(n_local + 1):
             for b in range(a + 1):
-                for k in range(N_POWERS):
-                    xx = yy = xy = yx = 0.0
-                    for m in range(2):
-                        near, far = powers[ends[a, m], ends[b, 0], k], powers[ends[a, m], ends[b, 1], k]
-                        with_x, with_y = near * x[b, 0] + far * x[b, 1], near * y[b, 0] + far * y[b, 1]
-                        xx, xy = xx + x[a, m] * with_x, xy + x[a, m] * with_y
-                        yx, yy = yx + y[a, m] * with_x, yy + y[a, m] * with_y
-                    forms[0, k], forms[1, k], forms[2, k], forms[3, k] = xx, yy, xy, yx
+                ik, jl = place[ends[a, 0], ends[b, 0]], place[ends[a, 1], ends[b, 1]]
+                il, jk = place[ends[a, 0], ends[b, 1]], place[ends[a, 1], ends[b, 0]]
                 kind, total = int(a >= 2) + int(b >= 2), 0.0
                 for k in range(N_POWERS):
                     for m in range(N_POWERS):
-                        total += kernels[kind, k, m] * (forms[0, k] * forms[1, m] + forms[2, k] * forms[3, m])
+                        total += kernels[kind, k, m] * (entries[ik, k] * entries[jl, m] + entries[il, k] * entries[jk, m])
                 gram[a, b] = total
 
-        floor = 1e-3 * gram[size - 1, size - 1] + 1e-12
-        for pivot in range(size - 1):
-            for a in range(pivot + 1, size):
-                ratio = gram[a, pivot] / (max(gram[pivot, pivot], 0.0) + (floor if pivot >= 2 else 1e-12))
+        for pivot in range(n_local):
+            for a in range(pivot + 1, n_local + 1):
+                ratio = gram[a, pivot] / (abs(gram[pivot, pivot]) + 1e-9)
                 for b in range(pivot + 1, a + 1):
                     gram[a, b] -= ratio * gram[b, pivot]
-        out[e] = max(gram[size - 1, size - 1], floor)
+        out[e] = gram[n_local, n_local]
 
 
-def profiled_information(
-    matrix: sp.csr_array,
-    pairs: Pairs,
-    signs: Floats,
-    beside: tuple[Ints, Floats],
-    laplacian: bool,
-    kernels: Floats,
-) -> Floats:
+def profiled_information(matrix: sp.csr_array, pairs: Pairs, beside: Ints, kernels: Floats) -> Floats:
     """One sample's information on each pair's weight, when its ends' units and nearby weights are unknown too.
 
     Parameters
     ----------
-    signs
-        The sign of each pair's weight, on which a Laplacian's diagonal depends.
     beside
-        For each node, the other ends of its competing edges (-1 for none), and those edges' signs.
+        For each node, the other ends of its competing edges, or -1.
     kernels
-        Shape (3, 5, 5): the products node by node, node by edge and edge by edge of the instruments,
+        Shape (3, 5, 5): the products node by node, node by pair and pair by pair of the instruments,
         as polynomials in two eigenvalues.
     """
-    out = np.empty(len(pairs))
-    arrays = matrix.indptr, matrix.indices, matrix.data
-    _local_information(*arrays, pairs, signs, *beside, laplacian, kernels, np.zeros(matrix.shape[0]), out)
+    out, square = np.empty(len(pairs)), np.zeros(matrix.shape[0])
+    _profiled_information(matrix.indptr, matrix.indices, matrix.data, pairs, beside, kernels, square, out)
     return out

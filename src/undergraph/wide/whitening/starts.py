@@ -1,30 +1,82 @@
 """Models to start the search from."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from undergraph.arrays import Floats, Pairs, pair_keys
+from undergraph.arrays import Floats, Mask, pair_keys, pairs_from_keys
 from undergraph.filters import Operator
 from undergraph.problem import GraphEstimate
-from undergraph.selection.structure import locate
+from undergraph.search.square_root import square_roots
+from undergraph.selection.structure import distinct, locate
+from undergraph.wide.markov import edge_correlations
+from undergraph.wide.screen import strongest_pairs
 from undergraph.wide.whitening.curve import Curve
 from undergraph.wide.whitening.model import Model, Samples, Support
-from undergraph.wide.whitening.pairs import backbone, node_sums
+from undergraph.wide.whitening.pairs import backbone, node_sums, two_step_pairs
+
+_MAX_SQUARE_ROOT_NODES = 20_000
 
 
-def from_markov(samples: Samples, markov: GraphEstimate) -> list[Model]:
-    """Diffusion on the backbone of the Markov graph, by the adjacency and by the Laplacian."""
+def markov_backbone(samples: Samples, markov: GraphEstimate) -> tuple[Support, Floats]:
+    """The Markov graph without the edges that only mimic another filter."""
     order = np.argsort(pair_keys(markov.pairs))
     pairs, weights = markov.pairs[order], markov.weight[order]
     kept = backbone(markov.n_nodes, pairs, weights) | locate(samples.required, pair_keys(pairs))[1]
-    return [_diffusion(markov.n_nodes, pairs[kept], weights[kept], operator) for operator in ("adjacency", "laplacian")]
+    return Support(markov.n_nodes, pairs[kept]), weights[kept]
 
 
-def _diffusion(n_nodes: int, pairs: Pairs, weights: Floats, operator: Operator) -> Model:
-    """The units make each variance about 1."""
-    log_scale = -np.log(np.cosh(np.minimum(np.sqrt(node_sums(n_nodes, pairs, weights**2)), 5))) / 2
-    level = 0.0
-    if operator == "laplacian":
-        degree = node_sums(n_nodes, pairs, np.abs(weights))
-        level = -float(degree.mean())
-        log_scale += np.minimum(degree + level, 4) / 2
-    return Model(Support(n_nodes, pairs), operator, weights, log_scale, Curve("power", np.zeros(1), level=level))
+def diffusion(support: Support, weights: Floats, operator: Operator) -> Model:
+    """exp(t), with units that make each variance about 1."""
+    spread = np.sqrt(node_sums(support.n_nodes, support.pairs, weights**2))
+    model = Model(support, operator, weights, -np.log(np.cosh(np.minimum(spread, 5))) / 2, Curve("power", np.zeros(1)))
+    centre = model.axis.centre
+    log_scale = model.log_scale + np.minimum(centre - model.diagonal, 4) / 2
+    return replace(model, log_scale=log_scale, curve=replace(model.curve, level=centre))
+
+
+def noisy_field(support: Support, partial_correlations: Floats) -> Model:
+    """A Markov field on the Laplacian, seen through noise.
+
+    There a partial correlation is a weight over the square roots of two degrees, so their sum at a
+    node grows as the square root of its degree.
+    """
+    root = node_sums(support.n_nodes, support.pairs, np.abs(partial_correlations)) + 1e-3
+    root /= root[support.linked].mean()
+    weights = partial_correlations * root[support.pairs].prod(axis=1)
+    model = Model(support, "laplacian", weights, np.log(root) / 2, Curve("noisy-power", np.array([-1.0, 0.02])))
+    return replace(model, curve=replace(model.curve, stretch=-30 / model.axis.centre, level=-2.5))
+
+
+def is_clustered(model: Model) -> bool:
+    """Whether most edges close a triangle, as they do when the graph is really another's two-step pairs."""
+    near, _ = two_step_pairs(model.support.n_nodes, model.support.pairs, model.weights)
+    return bool(locate(near, model.support.keys)[1].mean() > 0.5)
+
+
+def non_monotone(samples: Samples) -> list[Model]:
+    """Graphs whose two-step pairs are the most correlated ones, each with a filter that turns."""
+    correlation, n_nodes = samples.correlation, samples.correlation.n_nodes
+    if n_nodes > _MAX_SQUARE_ROOT_NODES:
+        return []
+    pairs = strongest_pairs(correlation.factor, samples.options, k=16, floor=min(2.5 / samples.n_samples**0.5, 0.5)).pairs
+    pairs = pairs[~locate(samples.forbidden, pair_keys(pairs))[1]]
+    pairs = pairs[_largest(edge_correlations(correlation, pairs, samples.options), 6 * n_nodes)]
+    if len(pairs) < n_nodes:
+        return []
+    models = []
+    for root in square_roots(correlation, pairs):
+        kept = _largest(root, 2 * n_nodes) & ((root > 0) | (not samples.options.nonnegative))
+        keys = distinct(np.concatenate([pair_keys(pairs[kept]), samples.required]))
+        if kept.any():
+            weights = np.zeros(len(keys))
+            weights[locate(keys, pair_keys(pairs[kept]))[0]] = root[kept] * np.sqrt(n_nodes / 10 / (root @ root))
+            support = Support(n_nodes, pairs_from_keys(keys))
+            log_scale = -np.log1p(4 * node_sums(n_nodes, support.pairs, weights**2)) / 2
+            models.append(Model(support, "adjacency", weights, log_scale, Curve("log-polynomial", np.array([3.0, 0, -1]))))
+    return models
+
+
+def _largest(values: Floats, count: int) -> Mask:
+    sizes = np.abs(values)
+    return sizes >= (np.partition(sizes, -count)[-count] if count < len(sizes) else 0)
