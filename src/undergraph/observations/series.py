@@ -1,0 +1,157 @@
+"""A table in the order of time becomes centred, stationary columns, with the rows that follow one another."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc
+
+from undergraph.arrays import Floats, Ints
+from undergraph.errors import InputError
+from undergraph.observations import marginals, redundancy, trends
+from undergraph.observations.columns import Columns
+from undergraph.observations.loading import load
+from undergraph.observations.record import Record, counted
+from undergraph.observations.series_regression import lagged_moments, regress
+from undergraph.problem import Options
+from undergraph.processes import MAX_NODES, Regression
+
+_LEAST_STEPS = 5
+_UNIT_ROOT = 30.0
+"""A random walk's steps x (1 - autocorrelation) is below this 999 times in 1000."""
+
+
+@dataclass(frozen=True)
+class Series:
+    values: Floats
+    """A row of mean 0 and variance 1 for each active column, NaN where a cell is empty."""
+    history: Ints
+    """For each time, the number of unbroken times before it."""
+    record: Record
+    """Its `all_units` are the deviations that the columns were divided by."""
+    n_means: int
+    """The number of recordings that were centred separately, or 0 if they share one mean."""
+
+    def steps(self, lags: int) -> Ints:
+        """The times that have so many times before them."""
+        steps = np.flatnonzero(self.history >= lags)
+        if len(steps) < _LEAST_STEPS:
+            raise InputError(
+                f"Only {counted(len(steps), 'row')} of the series follow {'another' if lags == 1 else 'two others'} in "
+                f"the same recording with no empty row between, and {_LEAST_STEPS} are needed. Rows must be "
+                "consecutive times; if they are independent samples, use fit."
+            )
+        return steps
+
+    def regression(self, lags: int, among: Ints | slice = slice(None)) -> Regression:
+        steps = self.steps(lags)
+        return regress(self.values, steps[among], lags, spent_share=self.n_means / len(self.history))
+
+
+def prepare_series(values: Any, names: Sequence[Hashable], segments: Ints | None, options: Options) -> Series:
+    """Takes the steps of `prepare` that leave a linear process as it is."""
+    n_rows, n_columns = values.shape
+    if n_columns > MAX_NODES:
+        raise InputError(
+            f"The series has {n_columns:,} columns and {n_rows:,} rows, and fit_series takes up to {MAX_NODES} columns. "
+            "Pass fewer, or use fit, which takes any number. If time runs along the columns, transpose the table."
+        )
+    if n_rows <= _LEAST_STEPS:
+        raise InputError(
+            f"The series has {counted(n_rows, 'row')}, and at least {_LEAST_STEPS + 1} are needed. "
+            "If time runs along the columns, transpose the table (--transpose)."
+        )
+    work = load(values, names, options)
+    if segments is not None:
+        order = np.argsort(segments, kind="stable")
+        work.keep_rows(order, follows=np.append(False, np.diff(segments[order]) == 0))
+    steps = [
+        redundancy.drop_empty_rows,
+        redundancy.set_aside_constants,
+        redundancy.set_aside_copies,
+        redundancy.set_aside_combinations,
+        marginals.mask_wild_cells,
+        lambda work: _centre_recordings(work, segments),
+        _difference_unit_roots,
+        trends.remove_trends,
+    ]
+    for step in steps:
+        if len(work):
+            step(work)
+    if not len(work):
+        return Series(work.values, work.history, work, 0)
+    groups = work.regressors.groups
+    work.all_units[work.active] = work.units * work.survey().deviation
+    work.rewrite(lambda block: _scores(work, block))
+    if work.gaps and (n_empty := np.count_nonzero(np.isnan(work.values))):
+        work.steps.append(f"Estimated the moments around {counted(int(n_empty), 'empty cell')}, from all other cells.")
+    return Series(work.values, work.history, work, 0 if groups is None else len(np.unique(groups)))
+
+
+def _scores(work: Columns, chosen: Ints | slice) -> Floats:
+    found = work.survey()
+    return (work.view(chosen) - found.mean[chosen, None]) / np.maximum(found.deviation[chosen, None], 1e-30)
+
+
+def _centre_recordings(work: Columns, segments: Ints | None) -> None:
+    """Give each recording its own mean if that predicts clearly better. Short ones seem to by chance alone."""
+    steps = np.flatnonzero(work.history > 0)
+    if segments is None or len(steps) < _LEAST_STEPS:
+        return
+    groups, chosen = segments[work.times], work.representatives(max(1, min(30, len(steps) // 20)))
+    n_groups = len(np.unique(groups))
+    if not 1 < n_groups <= work.n_rows / 3:
+        return
+
+    def log_residual_volume() -> float:
+        columns = work.view(chosen) / work.survey().deviation[chosen, None]
+        moments = lagged_moments(columns - np.nanmean(columns, axis=1, keepdims=True), steps, 1)[0]
+        moments += 1e-14 * np.eye(len(moments))
+        return float(np.linalg.slogdet(moments)[1] - np.linalg.slogdet(moments[len(chosen) :, len(chosen) :])[1])
+
+    shared = log_residual_volume()
+    work.regressors.add(groups=groups)
+    gain, freedom = len(steps) * (shared - log_residual_volume()), (n_groups - 1) * len(chosen)
+    work.regressors.clear()
+    if gain > (1.5 + 8 * n_groups / work.n_rows) * freedom and chdtrc(freedom, gain) < 1e-3:
+        work.add_regressors("the segments", groups=groups)
+        work.steps.append(f"Centred each of the {n_groups:,} recordings on its own mean.")
+        if work.n_rows < 20 * n_groups:
+            work.notices.append(
+                "The recordings are short and differ in level. Centring them biases the weights and the gaps."
+            )
+
+
+def _difference_unit_roots(work: Columns) -> None:
+    """Take changes, unless the wandering columns wander together: then their levels hold the graph."""
+    steps = np.flatnonzero(work.history > 0)
+    wandering = np.flatnonzero(len(steps) * (1 - work.survey().lag_one) < min(2 * _UNIT_ROOT, 0.4 * len(steps)))
+    if 1 < len(wandering) < len(steps) / 10:
+        roots = np.linalg.eigvals(regress(_scores(work, wandering), steps, 1).estimate)
+        n_runs = 1 if work.regressors.groups is None else len(np.unique(work.regressors.groups))
+        returning = len(steps) / n_runs * np.abs(1 - roots) > 2 * _UNIT_ROOT + 10 * len(wandering)
+        if returning.mean() >= 0.5:
+            return
+    said = len(work.notices)
+    trends.take_changes(work)
+    if len(work.notices) > said:
+        work.notices[said] = f"The series has a unit root. {work.notices[said]}"
+
+
+def unit_root_notice(series: Series, regression: Regression) -> str | None:
+    """For a root that taking changes has not removed."""
+    n_nodes, n_steps = len(series.values), regression.n_samples
+    if n_steps < 4 * regression.estimate.shape[1]:
+        return None
+    companion = np.vstack([regression.estimate, np.eye(*regression.estimate.shape)])[: regression.estimate.shape[1]]
+    roots, vectors = np.linalg.eig(companion)
+    largest = np.abs(roots).argmax()
+    if 1 - abs(roots[largest]) > min(_UNIT_ROOT / n_steps, 0.05):
+        return None
+    shape = np.abs(vectors[:n_nodes, largest])
+    return (
+        f"The series has a unit root, or one too near it to tell (modulus {abs(roots[largest]):.4f}), mainly in "
+        f"{series.record.described(np.flatnonzero(shape > shape.max() / 2))}. It is not stationary, so standard "
+        "errors and probabilities are rough. The graph is that of the levels; for that of the changes, pass differences."
+    )

@@ -1,0 +1,133 @@
+"""Choose the graph together with the filter's family, from several starts."""
+
+import math
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from undergraph.problem import Progress
+from undergraph.processes.laws import FreeLaw, Law, Polynomial, PowerCurve, ShiftedCount
+from undergraph.processes.model import Model
+from undergraph.processes.objective import ProcessFit
+from undergraph.processes.starts import Symmetrised, root_of, start_from
+from undergraph.search import search
+
+Timing: TypeAlias = Literal["steps", "continuous", "none"]
+"""Whether f comes from gaps of whole steps, from gaps in continuous time, or is any smooth function."""
+
+_ROUGH_SIGNAL = 300.0
+"""The sum of squared z-scores for each node at which a rough filter does no harm."""
+_GROWTH = 30.0
+_MAX_DEGREE = 8
+_LONGEST_SHIFT = 8
+_FEW_NODES = 40
+_FLEXIBLE: Literal["negative binomial"] = "negative binomial"
+
+
+def choose(model: Model, rough: Symmetrised, timing: Timing, progress: Progress) -> list[ProcessFit]:
+    """The best fit, then the rivals that other starts led to. Those may have been fitted to tempered evidence."""
+    n_nodes = model.space.n_nodes
+    z_scores = (rough.matrix / rough.std_error)[~np.eye(n_nodes, dtype=bool)]
+    signal = np.sum(z_scores**2) / (1 if model.directed else 2)
+    excess = max(signal / n_nodes / _ROUGH_SIGNAL, 1.0)
+    n_stages = math.ceil(math.log(excess, _GROWTH)) if excess > 1.5 else 0
+    progress("Fitting", 0, n_stages + 1)
+    fits = _from_starts(replace(model, temper=1 / excess if n_stages else 1.0), rough, timing)
+    best = fits[0]
+    for stage in range(1, n_stages + 1):
+        progress("Fitting", stage, n_stages + 1)
+        best = _improved(best.tempered(excess ** (stage / n_stages - 1)), timing)
+    if n_stages and n_nodes <= _FEW_NODES and not best.goodness_of_fit.fits:
+        return sorted([best, *_from_starts(model, rough, timing)], key=lambda fit: fit.score)
+    return [best, *fits[1:]]
+
+
+def searched(fit: ProcessFit) -> ProcessFit:
+    return search(fit, fit.model.space, fit.model.n_samples) if fit.deviance < np.inf else fit
+
+
+def _from_starts(model: Model, rough: Symmetrised, timing: Timing) -> list[ProcessFit]:
+    def start(order: int, laws: list[Law], loops: bool = False) -> ProcessFit:
+        return start_from(replace(model, loops=loops), rough, root_of(rough, order, directed=model.directed), laws)
+
+    by_timing: dict[Timing, list[Law]] = {
+        "steps": [ShiftedCount(1, _FLEXIBLE), ShiftedCount(0, _FLEXIBLE)],
+        "continuous": [ShiftedCount(0, _FLEXIBLE)],
+        "none": [Polynomial(2 if model.error_effect is None else 3)],
+    }
+    starts = [start(1, by_timing[timing])]
+    if timing == "steps":
+        even = [2, 4] if rough.may_be_a_square and not model.directed else []
+        starts += [start(order, [ShiftedCount(order, _FLEXIBLE), ShiftedCount(1, _FLEXIBLE)]) for order in [3, *even]]
+    elif timing == "none":
+        starts.append(start(3, [Polynomial(3)]))
+    starts.sort(key=lambda fit: fit.score)
+
+    fits = [_improved(searched(starts[0]), timing)]
+    for other in starts[1:]:
+        if _worth_a_search(other, starts[0], fits[0]):
+            fits = _ranked(fits, searched(other), timing)
+    if fits[0].model.loops or not fits[0].goodness_of_fit.fits:
+        fits = _ranked(fits, searched(start(1, by_timing[timing][:1], loops=True)), timing)
+    return fits
+
+
+def _worth_a_search(start: ProcessFit, first: ProcessFit, best: ProcessFit) -> bool:
+    """On a large graph a start must not be far worse than the first one was, unless that led to no good fit."""
+    if start.model.space.n_nodes <= _FEW_NODES or not best.goodness_of_fit.fits:
+        return True
+    return start.score - best.score < 1.5 * (first.score - best.score)
+
+
+def _ranked(fits: list[ProcessFit], new: ProcessFit, timing: Timing) -> list[ProcessFit]:
+    if np.array_equal(new.support, fits[0].support) and new.score > fits[0].score:
+        return fits
+    if new.score < fits[0].score + 30:
+        new = _improved(new, timing)
+    return sorted([*fits, new], key=lambda fit: fit.score)
+
+
+def _improved(fit: ProcessFit, timing: Timing) -> ProcessFit:
+    """Alternate between the model and the graph, until neither changes."""
+    for turn in range(4):
+        before = fit
+        fit = best_model(fit, timing)
+        if fit is before and turn:
+            break
+        before, fit = fit, searched(fit)
+        if fit is before:
+            break
+    return fit
+
+
+def best_model(fit: ProcessFit, timing: Timing) -> ProcessFit:
+    """Walk to the best family for this support, and decide whether W has a diagonal."""
+    tried = {(fit.model.law, fit.model.loops)}
+    while fit.deviance < np.inf:
+        law, loops = fit.model.law, fit.model.loops
+        neighbours = [(other, loops) for other in _neighbours(law, timing, fit.model.is_walk)]
+        neighbours += [(law, not loops)] * (timing != "none" or fit.model.error_effect is not None)
+        untried = [each for each in neighbours if each not in tried]
+        if not untried:
+            break
+        tried.add(untried[0])
+        other = fit.recast(untried[0][0], loops=untried[0][1], rival=fit.score)
+        fit = other if other.score < fit.score else fit
+    return fit
+
+
+def _neighbours(law: Law, timing: Timing, is_walk: bool) -> list[Law]:
+    laws: list[Law] = []
+    if timing != "none":
+        shortest = law.shortest if isinstance(law, ShiftedCount) else int(timing == "steps")
+        laws += [ShiftedCount(shortest, count) for count in ("Poisson", "geometric", _FLEXIBLE)]
+        if timing == "steps":
+            laws += [ShiftedCount(shortest, "fixed")] * (shortest > 0)
+            laws += [ShiftedCount(near, "Poisson") for near in (shortest - 1, shortest + 1) if 0 <= near <= _LONGEST_SHIFT]
+        laws.append(FreeLaw(0, _MAX_DEGREE))
+    if isinstance(law, Polynomial):
+        laws += [Polynomial(near) for near in (law.degree + 1, law.degree - 1, law.degree + 2) if 1 <= near <= _MAX_DEGREE]
+    elif not is_walk:
+        laws.append(Polynomial(3 if timing != "none" else 5))
+    return laws + [PowerCurve()] * (timing == "none")

@@ -1,0 +1,150 @@
+"""An estimate of K with its noise: all that the search learns from the observations."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from undergraph.arrays import Floats
+from undergraph.problem import GoodnessOfFit
+from undergraph.processes.directions import Directions
+
+_PSEUDO_COUNT = 0.25
+"""Added to observed and expected counts alike, so that a graph that rules out an observed jump can still be improved."""
+
+
+class Evidence(ABC):
+    """Its methods take the matrix that a model predicts in place of `estimate`."""
+
+    estimate: Floats
+    n_samples: float
+
+    @abstractmethod
+    def deviance(self, predicted: Floats) -> float: ...
+
+    @abstractmethod
+    def gradient(self, predicted: Floats) -> Floats:
+        """That of the log likelihood, in the predicted matrix."""
+
+    @abstractmethod
+    def information(self, predicted: Floats, directions: Directions) -> Floats: ...
+
+    @abstractmethod
+    def rough_information(self, predicted: Floats, left: Floats, right: Floats) -> Floats:
+        """For each (i, j), the information in outer(left[i], right[j])."""
+
+    @abstractmethod
+    def lack_of_fit(self, predicted: Floats) -> tuple[float, float]:
+        """A chi-square statistic and its degrees of freedom, before any are spent on parameters."""
+
+    @property
+    @abstractmethod
+    def std_error(self) -> Floats:
+        """Of each entry of the estimate."""
+
+    def goodness_of_fit(self, predicted: Floats, n_parameters: float) -> GoodnessOfFit:
+        statistic, freedom = self.lack_of_fit(predicted)
+        freedom -= n_parameters
+        if freedom < 1:
+            return GoodnessOfFit(1.0, 1.0)
+        return GoodnessOfFit(max(statistic, 0.0) / freedom, float(chdtrc(freedom, max(statistic, 0.0))))
+
+
+class _IndependentEntries(Evidence):
+    @abstractmethod
+    def _weight(self, predicted: Floats) -> Floats: ...
+
+    def gradient(self, predicted: Floats) -> Floats:
+        return (self.estimate - predicted) * self._weight(predicted)
+
+    def information(self, predicted: Floats, directions: Directions) -> Floats:
+        return directions.entrywise_gram(self._weight(predicted))
+
+    def rough_information(self, predicted: Floats, left: Floats, right: Floats) -> Floats:
+        return left**2 @ self._weight(predicted) @ (right**2).T
+
+
+class NoisyEntries(_IndependentEntries):
+    """A symmetric matrix whose entries on and above the diagonal have independent errors."""
+
+    def __init__(self, estimate: Floats, std_error: Floats, n_samples: float) -> None:
+        self.estimate, self.n_samples, self._std_error = estimate, n_samples, std_error
+        self._weights = (1 + np.eye(len(estimate))) / (2 * std_error**2)
+
+    def _weight(self, predicted: Floats) -> Floats:
+        return self._weights
+
+    def deviance(self, predicted: Floats) -> float:
+        return float(np.vdot(self.gradient(predicted), self.estimate - predicted))
+
+    def lack_of_fit(self, predicted: Floats) -> tuple[float, float]:
+        return self.deviance(predicted), len(predicted) * (len(predicted) + 1) / 2
+
+    @property
+    def std_error(self) -> Floats:
+        return self._std_error
+
+
+class TransitionCounts(_IndependentEntries):
+    """How often each state was followed by each. Rows are multinomial, so no walk need start in equilibrium."""
+
+    def __init__(self, counts: Floats) -> None:
+        self.counts, self.n_samples = counts, float(counts.sum())
+        self.visits = counts.sum(axis=1, keepdims=True)
+        self.estimate = counts / np.maximum(self.visits, 1)
+
+    def _weight(self, predicted: Floats) -> Floats:
+        return self.visits**2 / (self.visits * np.maximum(predicted, 0) + _PSEUDO_COUNT)
+
+    def deviance(self, predicted: Floats) -> float:
+        observed, expected = self.counts + _PSEUDO_COUNT, self.visits * predicted + _PSEUDO_COUNT
+        return 2 * float(np.vdot(observed, np.log(observed / expected)))
+
+    def lack_of_fit(self, predicted: Floats) -> tuple[float, float]:
+        """Pearson's statistic, with the rare jumps from each state pooled."""
+        expected = self.visits * predicted
+        rare = expected < 2
+        pooled = [np.column_stack([np.where(rare, 0, cells), np.sum(cells * rare, axis=1)])
+                  for cells in (self.counts, expected)]  # fmt: skip
+        variance = np.maximum(pooled[1], 2)
+        freedom = np.sum(pooled[1] / variance) - np.count_nonzero(self.visits)
+        return float(np.sum((pooled[0] - pooled[1]) ** 2 / variance)), float(freedom)
+
+    @cached_property
+    def std_error(self) -> Floats:
+        return np.sqrt(self.counts + 1) / np.maximum(self.visits, 1)
+
+
+@dataclass(frozen=True)
+class Regression(Evidence):
+    """The coefficients of a regression of each row on the one before it, or on the two before it, side by side."""
+
+    estimate: Floats
+    precision: Floats
+    """The inverse covariance of the residuals."""
+    gram: Floats
+    """The regressors' sums of products."""
+    n_samples: float
+    error_effect: Floats | None = None
+    """With observation errors of variances e, the estimate is of K (I - diag(e) error_effect), I padded with zeros."""
+
+    def gradient(self, predicted: Floats) -> Floats:
+        return self.precision @ (self.estimate - predicted) @ self.gram
+
+    def deviance(self, predicted: Floats) -> float:
+        return float(np.vdot(self.gradient(predicted), self.estimate - predicted))
+
+    def information(self, predicted: Floats, directions: Directions) -> Floats:
+        return directions.kronecker_gram(self.precision, self.gram)
+
+    def rough_information(self, predicted: Floats, left: Floats, right: Floats) -> Floats:
+        return np.outer(np.sum(left @ self.precision * left, axis=1), np.sum(right @ self.gram * right, axis=1))
+
+    def lack_of_fit(self, predicted: Floats) -> tuple[float, float]:
+        return self.deviance(predicted), self.estimate.size
+
+    @cached_property
+    def std_error(self) -> Floats:
+        return np.sqrt(np.outer(np.linalg.inv(self.precision).diagonal(), np.linalg.inv(self.gram).diagonal()))
