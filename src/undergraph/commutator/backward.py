@@ -1,6 +1,5 @@
 """Algorithm 1: remove the least significant entry, again and again; and the two rules for where to stop."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +14,7 @@ from undergraph.commutator.regression import Normalisation, constraint_matrix
 from undergraph.errors import InputError
 from undergraph.problem import Progress, silent
 
-_MAX_WORK = 2500**2 * 71**3
+_MAX_WORK = 2520**2 * 71**3
 """A path costs entries^2 N^3. This much is 71 nodes with nothing forbidden."""
 
 
@@ -54,10 +53,11 @@ class BackwardPath:
         """Section 4.3: the first step at which every entry is significant at `level`."""
         return self._first_admissible(self.least_tau > -ndtri(level / 2))
 
-    def cost_threshold(self, n_samples: int) -> float:
-        """Section 5's c1 log(n) / n, where c1 is the cost with N - 1 edges: too few for most identifiable graphs."""
+    @property
+    def reference_cost(self) -> float:
+        """Section 5's c1: the cost with N - 1 edges, too few for most identifiable graphs."""
         too_few = np.flatnonzero(self.sizes < self.entries.n_nodes)
-        return float(self.cost[too_few[0] if len(too_few) else -1]) * math.log(n_samples) / n_samples
+        return float(self.cost[too_few[0] if len(too_few) else -1])
 
     def stop_by_cost(self, threshold: float, cost: Floats | None = None) -> int:
         """The last step whose cost (the path's own, unless one is given) is within `threshold`, or else the first."""
@@ -69,10 +69,10 @@ class BackwardPath:
 
 
 def check_path_size(n_nodes: int, n_entries: int) -> None:
-    if n_entries**2 * n_nodes**3 > _MAX_WORK or n_nodes > 150:
+    if n_entries**2 * n_nodes**3 > _MAX_WORK or n_nodes > 100:
         raise InputError(
             f"A backward path over {n_entries} pairs of {n_nodes} nodes is out of reach: its cost grows as N^7, "
-            "and the limit is 71 nodes (up to 150 with most pairs forbidden). Use method='auto'."
+            "and the limit is 71 nodes (up to 100 with most pairs forbidden). Use method='auto'."
         )
 
 

@@ -7,7 +7,7 @@ that inverse and of the stack Z, so no N^2 x N^2 matrix is ever formed or invert
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints
+from undergraph.arrays import Floats, Mask
 from undergraph.commutator.entries import Entries
 from undergraph.commutator.estimate import EntryNoise, MatrixEstimate
 from undergraph.commutator.regression import checked_gram, constrained_solution
@@ -59,7 +59,7 @@ class ShrinkingFit:
                 np.einsum("ij,ij->i", loadings, loadings, out=out)
         return variances
 
-    def removable(self) -> Ints:
+    def removable(self) -> Mask:
         """False for an entry without which the normalisation could not hold."""
         carries = self._constraint[self.active] != 0
         return ~carries if np.count_nonzero(carries) == 1 else np.ones(len(carries), bool)

@@ -10,7 +10,7 @@ from undergraph.commutator.regression import Normalisation
 from undergraph.errors import InputError
 
 METHOD_OPTIONS = {
-    "backward": ("normalisation", "moments", "stop", "level"),
+    "backward": ("normalisation", "moments", "stop", "level", "threshold"),
     "bagging": ("normalisation", "moments", "n_paths", "discard", "slack", "subsample"),
     "l0": ("moments", "penalty"),
 }
@@ -21,6 +21,7 @@ _NUMBERS = {
     "discard": (lambda x: 0 <= x < 1, "be at least 0 and below 1"),
     "slack": (lambda x: 1 <= x < math.inf, "be at least 1"),
     "subsample": (lambda x: 0 < x < 1, "lie between 0 and 1"),
+    "threshold": (lambda x: 0 < x < math.inf, "be a positive number"),
     "penalty": (lambda x: 0 < x < math.inf, "be a positive number"),
 }
 
@@ -31,9 +32,11 @@ class PaperSettings:
     """By default "aligned", or "sum" when weights are nonnegative."""
     moments: Moments | None = None
     """By default Gaussian theory, unless the rows' kurtosis rejects it."""
-    stop: Literal["commutator", "significance"] = "commutator"
+    stop: Literal["commutator", "significance"] = "significance"
     level: float | None = None
-    """Of the significance rule, by default 0.05. Giving it selects that rule."""
+    """Of the significance rule; by default the smaller of 1 / n and 0.05 / pairs."""
+    threshold: float | None = None
+    """Of the commutator rule, which it selects, as a share of c1; by default 1 / sqrt(n)."""
     n_paths: int = 10
     discard: float = 0.6
     """The paper's q."""
@@ -56,6 +59,7 @@ class PaperSettings:
                 raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(map(repr, _WORDS[name]))}.")
             if name in _NUMBERS and not (isinstance(value, Real) and _NUMBERS[name][0](value)):
                 raise InputError(f"{name} must {_NUMBERS[name][1]}; it is {value!r}.")
-        if "level" in given and given.setdefault("stop", "significance") != "significance":
-            raise InputError("level belongs to stop='significance'. Leave out one of the two.")
+        for name, rule in (("level", "significance"), ("threshold", "commutator")):
+            if name in given and given.setdefault("stop", rule) != rule:
+                raise InputError(f"{name} belongs to stop={rule!r}, but the rule is {given['stop']!r}. Leave it out.")
         return cls(**given)

@@ -1,0 +1,139 @@
+"""`method="backward"`, `"bagging"` and `"l0"`: the commutator estimators on a covariance in its own units."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from undergraph.api.assemble import assemble
+from undergraph.api.options import solver_options
+from undergraph.arrays import Floats, Ints, Pairs
+from undergraph.commutator.counts import prepare_counts
+from undergraph.commutator.entries import dense
+from undergraph.commutator.estimate import MatrixEstimate
+from undergraph.commutator.methods import check_size, fit_commutator
+from undergraph.commutator.moments import MAX_EMPIRICAL_NODES, covariance_estimate, has_gaussian_tails, sample_estimate
+from undergraph.commutator.settings import PaperSettings
+from undergraph.errors import InputError
+from undergraph.observations.preparation import prepare, prepare_covariance
+from undergraph.problem import Options
+from undergraph.result import Diagnostics, Recovery
+
+_WIDE_VARIANCES = 10.0
+
+
+def check_paper_size(method: str, n_columns: int, n_forbidden: int = 0) -> None:
+    """Refuse a table that is too wide for a method, before it is read."""
+    check_size(method, n_columns, n_columns * (n_columns - 1) // 2 - n_forbidden)
+
+
+def looped_nodes(self_loops: Any, names: Sequence[Hashable]) -> Ints:
+    """The rising positions of the nodes that a `self_loops=` option names."""
+    if self_loops is None:
+        return np.empty(0, np.int64)
+    position = {name: index for index, name in enumerate(names)}
+    is_one = isinstance(self_loops, str) or not isinstance(self_loops, Iterable)
+    wanted = [self_loops] if is_one else list(self_loops)
+    for name in wanted:
+        if isinstance(name, bool) or not isinstance(name, Hashable) or name not in position:
+            raise InputError(f"self_loops names {name!r}, which is not a node. Give a list of the nodes' names.")
+    return np.unique(np.array([position[name] for name in wanted], np.int64))
+
+
+def fit_paper_method(
+    values: Any,
+    covariance: Floats | None,
+    n_samples: int,
+    names: Sequence[Hashable],
+    method: str,
+    options: Options,
+    *,
+    self_loops: Any = None,
+    counts: bool = False,
+    **paper_options: Any,
+) -> Recovery:
+    """From a table's raw `values`, or else from a `covariance`. `options` number the nodes as `names` does."""
+    settings = PaperSettings.for_method(method, **paper_options)
+    loops = looped_nodes(self_loops, names)
+    check_paper_size(method, len(names), len(options.forbidden))
+    if covariance is None:
+        # Only the preparation's verdict on which columns to set aside is used; its rescaling would break commutation.
+        prepared = prepare(values, names, transform=False)
+        rows = np.asarray(values.toarray() if sp.issparse(values) else values, float)[:, prepared.active]
+        estimate, steps = _from_rows(rows, [names[node] for node in prepared.active], counts, settings)
+    else:
+        if settings.moments == "empirical":
+            raise InputError("moments='empirical' needs the rows. Pass them to fit, or use moments='gaussian'.")
+        prepared, steps = prepare_covariance(covariance, names, n_samples), ()
+        estimate = covariance_estimate(covariance[np.ix_(prepared.active, prepared.active)], int(n_samples))
+
+    active = prepared.active
+    if not isinstance(settings.normalisation, str | None):
+        if np.shape(settings.normalisation) != (len(names), len(names)):
+            raise InputError(f"normalisation must be 'aligned', 'sum' or a {len(names)} x {len(names)} matrix.")
+        settings = replace(settings, normalisation=dense(settings.normalisation)[np.ix_(active, active)])
+    found = fit_commutator(
+        estimate, method, _among(options, active, names), settings, self_loops=np.flatnonzero(np.isin(active, loops))
+    )
+    if (path := found.details.get("backward_path")) is not None:
+        path["removed"] = active[np.array(path["removed"], np.int64)].tolist()
+
+    units = prepared.units.copy()
+    units[active] = 1.0
+    diagnostics = Diagnostics(
+        n_rows=estimate.n_samples,
+        n_effective=float(estimate.n_samples),
+        set_aside=prepared.set_aside,
+        steps=steps,
+        notices=prepared.notices + _units_notice(estimate.matrix, [names[node] for node in active], method),
+    )
+    if counts:  # The fitted K describes the prepared logarithms, not the counts.
+        found = replace(found, scale=None)
+    return assemble(names, found, diagnostics, active=active, units=units)
+
+
+def _from_rows(
+    rows: Floats, names: Sequence[Hashable], counts: bool, settings: PaperSettings
+) -> tuple[MatrixEstimate, tuple[str, ...]]:
+    steps: tuple[str, ...] = ()
+    if counts:
+        rows, steps = prepare_counts(rows, names)
+    seen = (~np.isnan(rows)).astype(np.float32)
+    for first, second in np.argwhere(seen.T @ seen < 2)[:1]:
+        raise InputError(
+            f"Columns {names[first]!r} and {names[second]!r} are never seen together, and the commutator needs "
+            "every covariance. Drop one of them, or use method='auto'."
+        )
+    with np.errstate(over="ignore", invalid="ignore"):
+        variances = np.nanvar(rows, axis=0)
+    for column in np.flatnonzero(~((variances > 1e-60) & (variances < 1e60)))[:1]:
+        raise InputError(f"Column {names[column]!r} is too large or too small to be used unscaled. Change its unit.")
+    moments = settings.moments
+    if moments is None:
+        moments = "gaussian" if len(names) > MAX_EMPIRICAL_NODES or has_gaussian_tails(rows) else "empirical"
+    source = "Gaussian theory" if moments == "gaussian" else "the rows' fourth moments"
+    steps += (f"Took the covariance in the columns' own units, with its noise from {source}.",)
+    return sample_estimate(rows[seen.any(axis=1)], moments=moments), steps
+
+
+def _among(options: Options, active: Ints, names: Sequence[Hashable]) -> Options:
+    """The options with nodes numbered as in `active`."""
+
+    def named(pairs: Pairs) -> list[tuple[Hashable, Hashable]]:
+        return [(names[first], names[second]) for first, second in pairs]
+
+    narrowed = solver_options(names, active=active, forbidden=named(options.forbidden), required=named(options.required))
+    return replace(options, forbidden=narrowed.forbidden, required=narrowed.required)
+
+
+def _units_notice(covariance: Floats, names: Sequence[Hashable], method: str) -> tuple[str, ...]:
+    variances = covariance.diagonal()
+    if not len(variances) or variances.max() <= _WIDE_VARIANCES * variances.min():
+        return ()
+    return (
+        f"The variance of {names[variances.argmax()]!r} is {variances.max() / variances.min():.3g} times that of "
+        f"{names[variances.argmin()]!r}. method={method!r} depends on the columns' units, so it suits only columns "
+        "that share one; method='auto' does not depend on them.",
+    )

@@ -1,0 +1,142 @@
+"""Choose W by sparsity where more than a line of matrices share K's eigenspaces.
+
+The sparsest element of a subspace is hard to find in general, so this is a search from many starts,
+not a proof. A matrix counts only if K is a function of it, with distinct eigenvalues on K's distinct
+eigenspaces: otherwise a grid's half-turn, or a piece of a tree, would win.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import cycle
+
+import numpy as np
+
+from undergraph.arrays import Floats
+from undergraph.commutator.spectrum import tangent_at_zero
+from undergraph.commutator.subspace import Candidate, Subspace
+
+_SCHEDULES = (((6, 3), 1), ((1.3,), 2), ((12, 6, 3), 2), ((3,), 1), ((6, 3, 1.3), 1), ((3,), 2), ((24, 12), 1))
+"""How many entries for each node may be large, stage by stage, and the power of the reweighting."""
+_MAX_STEPS = 12_000
+_WORK = 1e10
+"""The search takes about this many over N^3 steps, once it has an answer."""
+_ENOUGH_HITS = 6
+
+
+@dataclass(frozen=True)
+class Choice:
+    best: Candidate
+    decisive: bool
+    """Whether it has more zeros than could be arranged in any subspace of this dimension."""
+    ties: list[Candidate]
+    """The other candidates that sparsity could not tell from it."""
+
+
+def is_injective(space: Subspace, found: Candidate) -> bool:
+    """Whether no two clearly different eigenvalues of K share one of the candidate's."""
+    eigenvalues, values = found.coordinates / space.spaces.root_sizes, space.spaces.values
+    order = np.argsort(eigenvalues)
+    shared = np.diff(eigenvalues[order]) <= 3 * found.residue + 1e-13
+    apart = np.abs(np.diff(values[order])) > max(1e-6, 300 * found.residue) * np.ptp(values)
+    return not np.any(shared & apart)
+
+
+def choose_sparsest(space: Subspace, acceptable: Callable[[Candidate], bool], rng: np.random.Generator) -> Choice | None:
+    """The sparsest acceptable element found; among equals, the one of which K is the smoothest function."""
+    generic = space.sizes(rng.standard_normal(space.dimension))
+    live = np.flatnonzero(generic > 1e-10 * generic.max())
+    most_large = len(live) - space.dimension
+    search = _Search(space, acceptable, max(most_large + 1, 1), rng)
+
+    for start in _smooth_starts(space):
+        search.consider(start)
+        for schedule in _SCHEDULES[:4]:
+            if not search.is_spent(most_large):
+                search.descend(start, *schedule)
+    likely = np.argsort(-generic)[: 8 * space.n_nodes]
+    likely = likely[np.argsort(-np.sum(space.rows(likely) ** 2, axis=1))[: 3 * space.n_nodes]]
+    for attempt, schedule in enumerate(cycle(_SCHEDULES)):
+        if search.is_spent(most_large) or (attempt >= 4 * len(_SCHEDULES) and search.hits >= _ENOUGH_HITS):
+            break
+        # The projection of a single edge leans toward W, however rough f is.
+        start = space.rows(rng.choice(likely, 1))[0] if attempt % 2 else np.zeros(space.dimension)
+        search.descend(start + 1e-6 * rng.standard_normal(space.dimension), *schedule)
+
+    if not search.found:
+        return None
+    decisive = search.fewest <= most_large
+    equals = [found for found in search.found.values() if len(found.kept) == search.fewest or not decisive]
+    equals = sorted(equals, key=lambda found: len(found.kept))[:40]
+    if len(equals) > 1:
+        equals.sort(key=lambda found: roughness(space, found))
+    return Choice(equals[0], decisive, equals[1:])
+
+
+def roughness(space: Subspace, found: Candidate) -> float:
+    eigenvalues = found.coordinates / space.spaces.root_sizes
+    return tangent_at_zero(np.array([eigenvalues, space.spaces.values])[:, np.argsort(eigenvalues)]).roughness
+
+
+def _smooth_starts(space: Subspace) -> Iterator[Floats]:
+    """The projections of guesses at the inverse of f."""
+    values = space.spaces.values
+    guesses = [np.log(values), 1 / values] if values[0] > 0 else []
+    for guess in [*guesses, np.cumsum(space.spaces.root_sizes**2) - space.spaces.root_sizes**2 / 2, values]:
+        centred = guess - np.average(guess, weights=space.spaces.root_sizes**2)
+        if np.any(point := space.basis.T @ (centred * space.spaces.root_sizes)):
+            yield point
+
+
+class _Search:
+    def __init__(
+        self, space: Subspace, acceptable: Callable[[Candidate], bool], most_large: int, rng: np.random.Generator
+    ) -> None:
+        self.space, self.acceptable, self.most_large, self.rng = space, acceptable, most_large, rng
+        self.found: dict[bytes, Candidate] = {}
+        self.partial: dict[bytes, Candidate] = {}
+        self.fewest, self.hits = len(space.pairs) + 1, 0
+
+    def is_spent(self, decisive_size: int) -> bool:
+        budget = min(_MAX_STEPS, _WORK / self.space.n_nodes**3, 200 * self.space.dimension**2)
+        return self.space.n_steps > (budget if self.fewest <= decisive_size else max(budget, 300))
+
+    def descend(self, point: Floats, stages: tuple[float, ...], power: float) -> None:
+        for stage in stages:
+            n_large = min(round(stage * self.space.n_nodes), self.most_large, len(self.space.pairs) - 1)
+            point = self.space.descend(point, n_large, power)
+            self.consider(point)
+
+    def consider(self, point: Floats) -> None:
+        found = self.space.candidate(point)
+        if found is None:
+            return
+        key = found.kept.tobytes()
+        if not is_injective(self.space, found):
+            self._combine(key, found)
+        elif self.acceptable(found):
+            self.found[key] = found
+            self.hits += len(found.kept) == self.fewest
+            if len(found.kept) < self.fewest:
+                self.fewest, self.hits = len(found.kept), 1
+                self._look_within(found)
+
+    def _combine(self, key: bytes, found: Candidate) -> None:
+        """Two sparse matrices that each merge eigenspaces may keep all apart together, or hold W between them."""
+        if key in self.partial or len(found.kept) > 2 * self.fewest or len(self.partial) > 60:
+            return
+        others, self.partial[key] = sorted(self.partial.values(), key=lambda other: len(other.kept))[:8], found
+        for other in others:
+            point = self.space.basis.T @ (found.coordinates + self.rng.uniform(0.5, 2) * other.coordinates)
+            if (both := self.space.candidate(point)) is not None and is_injective(self.space, both):
+                self.consider(point)
+
+    def _look_within(self, found: Candidate) -> None:
+        """A polynomial in W holds W within its support."""
+        points = self.space.within(found.kept)
+        if 1 < points.shape[1] < self.space.dimension:
+            inner = Subspace(self.space.spaces, self.space.basis @ points, self.space.allowed, self.space.resolution)
+            if (choice := choose_sparsest(inner, self.acceptable, self.rng)) is not None:
+                self.space.n_steps += inner.n_steps
+                for sparser in sorted([choice.best, *choice.ties], key=lambda other: len(other.kept)):
+                    self.found[sparser.kept.tobytes()] = sparser
+                    self.fewest = min(self.fewest, len(sparser.kept))
