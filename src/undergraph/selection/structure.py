@@ -1,6 +1,6 @@
 """Prior odds from the shape of the graph found so far: hubs attract edges, and triangles may be common or rare."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,6 +69,10 @@ class StructurePrior:
         if self.attraction:
             offset += np.log(_degree_odds(self.degree, self.attraction, pairs, locate(self.edge_keys, keys)[1]))
         return offset
+
+    def without_penalties(self) -> "StructurePrior":
+        """The same prior, but a common neighbour never counts against a pair."""
+        return replace(self, class_offset=np.maximum(self.class_offset, self.class_offset[0]))
 
 
 def _degree_odds(degree: Ints, attraction: float, pairs: Pairs, is_edge: Mask) -> Floats:

@@ -14,17 +14,20 @@ from undergraph.arrays import Floats, Ints, Mask, Pairs, pair_keys, pairs_from_k
 from undergraph.compiled import kernel
 from undergraph.problem import Options
 from undergraph.selection import EdgePrior, learn_prior, vague_prior
-from undergraph.selection.structure import distinct, learn_structure, locate
+from undergraph.selection.structure import StructurePrior, distinct, learn_structure, locate
 from undergraph.wide.regressions import Regressions
 
 _ROUNDS = 8
+_EXPLORING_ROUNDS = 2
 _PROMISING_Z = 2.0
 """A pair below this score is not looked at again until the next round."""
-_SLACK = 1.5
+_SLACK = 2.0
 """The log odds by which a round overshoots before it prunes: some edges show only once others are in."""
 _PRIOR_SAMPLE = 3000
 _MOVES_PER_PAIR = 4
-_QUOTA = 2
+_BEYOND_DOUBT = 50.0
+_SETTLED_SHARE = 0.005
+_STAGE = "Searching for edges"
 
 
 def sampled_prior(z: Floats, unit: Floats, offset: Floats, n_edges: int, n_pairs: int, n_samples: float) -> EdgePrior:
@@ -48,7 +51,7 @@ class Search:
         self.keys = np.empty(0, np.int64)
         self.scores = np.empty((0, 2))
         self.is_edge = np.empty(0, bool)
-        self.converged = False
+        self._has_hubs = False
         self._scored_at = np.empty(0, np.int32)
         self._changed_at = np.zeros(self.n_nodes, np.int32)
         self._clock = 0
@@ -83,25 +86,31 @@ class Search:
         """Search, and return each edge's log odds. `candidates` gives pairs' keys, from the present degrees."""
         self.consider(candidates(self.regressions.degree))
         prior = vague_prior(self.n_nodes // 4, self.n_pairs, self.regressions.n_samples)
-        active = self._promising()
-        self._settle(active, prior, self._constraints(active), 0.0)
+        self._settle(*self._active(None), prior)
         for round_ in range(_ROUNDS):
-            self.options.progress("Searching for edges", round_, _ROUNDS)
-            structure = learn_structure(self.n_nodes, self.edges())
+            self.options.progress(_STAGE, round_, _ROUNDS)
+            structure, exploring = learn_structure(self.n_nodes, self.edges()), round_ < _EXPLORING_ROUNDS
+            if exploring:  # An edge that should replace another would close a triangle with it first.
+                structure = structure.without_penalties()
+            self._has_hubs = structure.attraction > 0
             self.consider(np.concatenate([candidates(self.regressions.degree), structure.wedge_keys]))
-            active = self._promising()
-            offset = structure.offset(pairs_from_keys(self.keys[active]))
-            z, unit = self.scores[active].T
-            prior = sampled_prior(z, unit, offset, len(structure.edge_keys), self.n_pairs, self.regressions.n_samples)
-            offset += self._constraints(active)
-            before = self.is_edge[active]
-            if round_ < 2:
-                self._settle(active, prior, offset, _SLACK)
-            log_odds = self._settle(active, prior, offset, 0.0)
-            self.converged = np.count_nonzero(before != self.is_edge[active]) <= 0.005 * np.count_nonzero(before)
-            if self.converged:
+            before = self.is_edge.copy()
+            active, offset = self._active(structure)
+            z, unit = self._evidence(active)
+            typical = np.where(offset < np.inf, offset, 0.0)
+            prior = sampled_prior(z, unit, typical, len(structure.edge_keys), self.n_pairs, self.regressions.n_samples)
+            if round_ == 0 and self._has_hubs:
+                # A hub's neighbour may have settled for one of its siblings; let it choose again, now that hubs count.
+                self._toggle(active[before[active] & (self._log_odds(active, offset, prior) < _BEYOND_DOUBT)], active)
+                self.consider(self.keys[:0])
+                active, offset = self._active(structure)
+                self._settle(active, offset, prior)
+            if exploring:
+                self._settle(active, offset + _SLACK, prior)
+            log_odds = self._settle(active, offset, prior)
+            if np.count_nonzero(before != self.is_edge) <= _SETTLED_SHARE * len(structure.edge_keys):
                 break
-        self.options.progress("Searching for edges", _ROUNDS, _ROUNDS)
+        self.options.progress(_STAGE, _ROUNDS, _ROUNDS)
         return log_odds[self.is_edge[active]]
 
     def _is_stale(self, index: Ints | slice) -> Mask:
@@ -112,15 +121,24 @@ class Search:
         self.scores[index] = self.regressions.scores(pairs_from_keys(self.keys[index]), stage)
         self._scored_at[index] = self._clock
 
-    def _promising(self) -> Ints:
+    def _active(self, structure: StructurePrior | None) -> tuple[Ints, Floats]:
+        """The edges and the promising pairs, with their own prior log odds: infinite for a required edge."""
         z = self.scores[:, 0]
-        return np.flatnonzero(self.is_edge | ((z if self.options.nonnegative else np.abs(z)) > _PROMISING_Z))
+        active = np.flatnonzero(self.is_edge | ((z if self.options.nonnegative else np.abs(z)) > _PROMISING_Z))
+        keys = self.keys[active]
+        offset = np.zeros(len(keys)) if structure is None else structure.offset(pairs_from_keys(keys))
+        offset[locate(self._required, keys)[1]] = np.inf
+        return active, offset
 
-    def _constraints(self, index: Ints) -> Floats:
-        return np.where(locate(self._required, self.keys[index])[1], np.inf, 0.0)
-
-    def _log_odds(self, index: Ints, prior: EdgePrior, offset: Floats) -> Floats:
+    def _evidence(self, index: Ints) -> tuple[Floats, Floats]:
+        """Scores and their units. A hub's partial correlations are bound to be small, however clear its edges; so
+        in a graph with hubs, the prior on weights is a prior on the scores themselves.
+        """
         z, unit = self.scores[index].T
+        return z, np.full(len(z), self.regressions.n_samples**-0.5) if self._has_hubs else unit
+
+    def _log_odds(self, index: Ints, offset: Floats, prior: EdgePrior) -> Floats:
+        z, unit = self._evidence(index)
         log_odds = prior.posterior_log_odds(z * unit, unit, offset)
         if self.options.nonnegative:
             log_odds[(z <= 0) & (offset < np.inf)] = -1e3
@@ -138,40 +156,40 @@ class Search:
         edges = edges[np.argsort(-np.abs(self.scores[edges, 0]))]
         self.regressions.update(changed, pairs_from_keys(self.keys[edges]))
 
-    def _settle(self, active: Ints, prior: EdgePrior, offset: Floats, slack: float) -> Floats:
-        """Move among the `active` pairs until the edges are those with log odds above -slack; returns the log odds.
+    def _settle(self, active: Ints, offset: Floats, prior: EdgePrior) -> Floats:
+        """Move among the `active` pairs until the edges are those with positive log odds; returns the log odds.
 
         The scores come from no single objective, so moves could cycle; each pair has only a few.
         """
-        log_odds = self._log_odds(active, prior, offset)
+        log_odds = self._log_odds(active, offset, prior)
         moves_made = np.zeros(len(active), np.int8)
         awake, rank = np.arange(len(active)), np.zeros(self.n_nodes, np.int64)
         while True:
             index = active[awake]
-            is_edge, margin = self.is_edge[index], log_odds[awake] + slack
+            is_edge, margin = self.is_edge[index], log_odds[awake]
             wanted = np.flatnonzero(((margin > 0) != is_edge) & (is_edge | (moves_made[awake] < _MOVES_PER_PAIR)))
             if len(wanted) == 0:
                 return log_odds
             # Removals come first, the worst foremost; then additions, the best foremost.
             wanted = wanted[np.argsort(np.where(is_edge[wanted], margin[wanted] - 1, -1 / (1 + 1 / margin[wanted])))]
             taken = np.empty(len(wanted), bool)
-            _take_moves(self.keys[index[wanted]], is_edge[wanted], self.regressions.degree, rank, _QUOTA, taken)
+            _take_moves(self.keys[index[wanted]], is_edge[wanted], self.regressions.degree, rank, taken)
             wanted = wanted[taken]
             moves_made[awake[wanted]] += 1
             self._toggle(index[wanted], index)
             stale = awake[self._is_stale(index)]
             self._rescore(active[stale])
-            log_odds[stale] = self._log_odds(active[stale], prior, offset[stale])
+            log_odds[stale] = self._log_odds(active[stale], offset[stale], prior)
             awake = awake[self.is_edge[index] | (np.abs(self.scores[index, 0]) > _PROMISING_Z)]
 
 
 @kernel
-def _take_moves(keys: Ints, is_edge: Mask, degree: Ints, rank: Ints, quota: int, taken: Mask) -> None:
+def _take_moves(keys: Ints, is_edge: Mask, degree: Ints, rank: Ints, taken: Mask) -> None:
     """Take the moves, given in order of merit, that rank high at both ends. A node of high degree takes several."""
     for e in range(len(keys)):
         taken[e] = True
         for node in (keys[e] >> 32, keys[e] & 0xFFFFFFFF):
-            if rank[node] >= (1 + degree[node] // 6 if is_edge[e] else quota + degree[node] // 2):
+            if rank[node] > degree[node] // (6 if is_edge[e] else 2):
                 taken[e] = False
             rank[node] += 1
     for e in range(len(keys)):

@@ -37,16 +37,17 @@ class Partners(NamedTuple):
         shape = n_nodes, k
         return cls(np.full(shape, -1, np.int32), np.zeros(shape, np.float32), np.full(n_nodes, floor, np.float32))
 
-    def found(self, limit: Ints | None = None) -> Found:
-        """The filled places, or only the first `limit` of each variable's."""
-        filled = self.nodes >= 0
-        if limit is not None:
-            filled &= np.arange(self.nodes.shape[1]) < limit[:, None]
-        return Found(np.nonzero(filled)[0], self.nodes[filled], self.values[filled])
+    def found(self, first: Ints | None = None, last: Ints | None = None) -> Found:
+        """The filled places; if limits are given, only those from each variable's `first` up to its `last`."""
+        nodes, places = np.divmod(np.flatnonzero(self.nodes >= 0), self.nodes.shape[1])
+        if first is not None and last is not None:
+            wanted = (first[nodes] <= places) & (places < last[nodes])
+            nodes, places = nodes[wanted], places[wanted]
+        return Found(nodes, self.nodes[nodes, places], self.values[nodes, places])
 
-    def keys(self, limit: Ints | None = None) -> Ints:
+    def keys(self, first: Ints | None = None, last: Ints | None = None) -> Ints:
         """The sorted keys of the distinct pairs in `found`."""
-        nodes, partners, _ = self.found(limit)
+        nodes, partners, _ = self.found(first, last)
         return distinct(np.minimum(nodes, partners) << 32 | np.maximum(nodes, partners))
 
     def merge(self, found: Found, nodes: Ints, partners: Ints) -> None:

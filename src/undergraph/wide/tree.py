@@ -12,7 +12,7 @@ from undergraph.parallel import blas_threads, map_tasks, spans
 from undergraph.problem import GraphEstimate, Options
 from undergraph.selection import select, vague_prior
 from undergraph.selection.structure import distinct, learn_structure, locate
-from undergraph.wide.markov import edge_correlations, markov_estimate, screened_partners
+from undergraph.wide.markov import chance_floor, edge_correlations, markov_estimate, screened_partners
 from undergraph.wide.neighbourhoods import Search, sampled_prior
 from undergraph.wide.partners import Partners, tile_side
 from undergraph.wide.precision import Weights
@@ -60,10 +60,8 @@ def _spanning_forest(correlation: SampleCorrelation, partners: Partners, options
     Each component takes its strongest link to the outside. A full list may hide that link behind
     stronger ones inside the component; only such variables are scanned again.
     """
-    n_nodes, floor = correlation.n_nodes, float(partners.bar.min(initial=1, where=partners.nodes[:, -1] < 0))
-    is_full = partners.nodes[:, -1] >= 0
-    floor = 0.0 if is_full.all() else floor
-    hidden = np.where(is_full, partners.bar, 0.0)
+    n_nodes, floor = correlation.n_nodes, chance_floor(correlation)
+    hidden = np.where(partners.nodes[:, -1] >= 0, partners.bar, 0.0)
     nodes, others, values = partners.found()
     strength = values if options.nonnegative else np.abs(values)
     keys = np.minimum(nodes, others) << 32 | np.maximum(nodes, others)
