@@ -112,10 +112,10 @@ class Recovery:
             Its extension chooses the format: csv, json, graphml, gexf, html, png, svg or pdf.
         positions
             Where to draw the nodes: a mapping from name to (x, y), an array with a row for each node,
-            or a DataFrame with the nodes' names and columns x and y, or lon and lat.
+            or a DataFrame or file with the nodes' names and columns x and y, or lon and lat.
         groups
             Labels that colour the nodes: a mapping or Series from name to label, a list with a label
-            for each node, or a DataFrame with the nodes' names and a column of labels.
+            for each node, or a DataFrame or file with the nodes' names and a column of labels.
         """
         from undergraph.present.save import save
 

@@ -1,5 +1,6 @@
 """Match the user's coordinates and group labels to the nodes."""
 
+import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -76,12 +77,16 @@ def _column_named(table: pd.DataFrame, names: Sequence[str]) -> Hashable:
 
 def _by_node(option: str, nodes: Sequence[Hashable], given: Any) -> tuple[pd.DataFrame, Ints]:
     """What was given as a table without its column of names, and each node's row in it, or -1."""
+    if isinstance(given, str | os.PathLike):
+        from undergraph.tables.lists import read_nodes
+
+        given = read_nodes(os.fspath(given))
     if isinstance(given, pd.Series):
         given = given.to_frame() if option == "groups" else given.to_dict()
     if isinstance(given, Mapping):
         given = pd.DataFrame(list(given.values()), index=pd.Index(list(given), tupleize_cols=False))
     if not isinstance(given, pd.DataFrame):
-        if isinstance(given, str) or not hasattr(given, "__len__") or len(given) != len(nodes):
+        if not hasattr(given, "__len__") or len(given) != len(nodes):
             raise InputError(
                 f"{option} must be a mapping or DataFrame by name, or a list with all {len(nodes):,} nodes in order."
             )
@@ -91,12 +96,15 @@ def _by_node(option: str, nodes: Sequence[Hashable], given: Any) -> tuple[pd.Dat
         row_of = {str(key).strip(): row for row, key in enumerate(keys.tolist())}
         return np.array([row_of.get(text, -1) for text in texts], np.int64)
 
+    def is_value(column: Hashable) -> bool:
+        return str(column).strip().lower() in ("x", "y", *_LONGITUDE, *_LATITUDE, "group")
+
     texts = [str(name).strip() for name in nodes]
     given = given.loc[:, ~given.columns.duplicated()]
     by_index = given, rows_by(given.index)
     # Row numbers, or a column of whole numbers, can match numbered nodes by accident.
     numbered = isinstance(given.index, pd.RangeIndex) and given.shape[1] > (2 if option == "positions" else 1)
-    by_column = [(given.drop(columns=[column]), rows_by(given[column])) for column in given]
+    by_column = [(given.drop(columns=[column]), rows_by(given[column])) for column in given if not is_value(column)]
     choices = [*by_column, by_index] if numbered else [by_index, *by_column]
     table, rows = max(choices, key=lambda choice: (choice[1] >= 0).sum())
     if (rows < 0).all():

@@ -2,13 +2,13 @@
 
 Each component starts from classical scaling and is refined by stress majorisation. A large one
 keeps only the distances to its near neighbours and to a few pivots, so the cost is linear in its size.
-Points are complex numbers, and an edge is about one unit long.
+A large bushy tree is drawn in rings instead. Points are complex numbers, and an edge is about one unit long.
 """
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.sparse.csgraph import breadth_first_order, connected_components, dijkstra
 from scipy.spatial import KDTree
 
 from undergraph.arrays import Floats, Pairs, symmetric_matrix
@@ -55,6 +55,9 @@ def _component_layout(links: sp.csr_array) -> Points:
         n_steps = min(8 * n_nodes, 150)
     else:
         pivots, distances = _pivot_distances(links)
+        reach = distances.max(axis=0)
+        if links.nnz < 2.1 * n_nodes and reach.min() < np.sqrt(n_nodes):
+            return _radial_tree(links, int(reach.argmin()))
         sources, targets, lengths, weights = _sparse_terms(links, pivots, distances, rng)
         n_steps = 50
     points = _classical_scaling(distances)
@@ -73,11 +76,31 @@ def _component_layout(links: sp.csr_array) -> Points:
     return points.astype(complex)
 
 
+def _radial_tree(links: sp.csr_array, centre: int) -> Points:
+    """Rings around the centre, with a wedge for each branch. Stress would pile a bushy tree's branches up."""
+    order, parent = (array.tolist() for array in breadth_first_order(links, centre))
+    leaves, depth, start, used = np.zeros((4, len(order)))
+    for node in order[:0:-1]:
+        leaves[node] = max(leaves[node], 1)
+        leaves[parent[node]] += leaves[node]
+    for node in order[1:]:
+        above = parent[node]
+        depth[node], start[node] = depth[above] + 1, start[above] + used[above]
+        used[above] += leaves[node]
+    ring = depth.astype(int)
+    share = np.cumsum(np.bincount(ring)) / len(order)
+    radius = (0.7 * np.sqrt(share[ring]) + 0.3 * depth / depth.max()) * 0.6 * np.sqrt(len(order))
+    return radius * (ring > 0) * np.exp(2j * np.pi * (start + leaves / 2) / leaves[centre])
+
+
 def _spread(points: Points) -> Points:
     """Push apart the nodes that crowd each other, until each has a share of the area."""
-    room = min(
-        0.6, 1.25 * np.sqrt(np.linalg.det(np.cov(points.real, points.imag) + np.eye(2)) ** 0.5 * 6 / len(points))
-    )
+    points = points - points.mean()
+    area_each = 4 * np.pi * np.sqrt(np.linalg.det(np.cov(points.real, points.imag) + np.eye(2))) / len(points)
+    room = min(0.6, 0.87 * np.sqrt(area_each))
+    if area_each < 0.15:  # A small world: most nodes sit in its core. Fill a disc evenly instead.
+        rank = np.abs(points).argsort().argsort()
+        points, room = 0.45 * np.sqrt(rank + 0.5) * np.exp(1j * np.angle(points)), 0.6
     move = np.zeros_like(points)
     for _ in range(40):
         plane = np.column_stack([points.real, points.imag])

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from html import escape
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -10,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from undergraph import __version__
+from undergraph.observations.record import counted
 from undergraph.present.annotations import Annotations
 from undergraph.present.markup import findings_html
 from undergraph.present.names import edge_figures
 from undergraph.present.plots import available_kinds, picture_bytes
 from undergraph.present.scene import INK, NEGATIVE, POSITIVE, build_scene
-from undergraph.present.summary import headline
+from undergraph.present.summary import findings, headline
 from undergraph.result import Recovery
 
 _CAPTIONS = {
@@ -32,12 +34,20 @@ def report_html(result: Recovery, annotations: Annotations) -> str:
         title=headline(result),
         version=__version__,
         style=(page / "report.css").read_text(encoding="utf-8"),
+        verdict=_verdict(result),
         findings=findings_html(result),
         figures="".join(_figure(result, kind) for kind in available_kinds(result) if kind in _CAPTIONS),
         data=json.dumps(_page_data(result, annotations), separators=(",", ":")).replace("<", "\\u003c"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _verdict(result: Recovery) -> str:
+    """One line under the title, so that no warning is missed below the fold."""
+    named = f"Filter: {escape(result.filter.name)}. " if result.filter else ""
+    warnings = sum(finding.warning for finding in findings(result))
+    return named + (f'<a href="#diagnostics">{counted(warnings, "caution")} to read.</a>' if warnings else "")
 
 
 def _figure(result: Recovery, kind: str) -> str:
@@ -64,6 +74,7 @@ def _page_data(result: Recovery, annotations: Annotations) -> dict[str, Any]:
             for column, values in figures.items()
         },
         "directed": bool(result.directed),
+        "opacity": scene.opacity,
         "notes": scene.notes,
         "colours": {"positive": POSITIVE, "negative": NEGATIVE, "ink": INK},
     }

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from undergraph.arrays import Floats, Ints, Pairs
+from undergraph.observations.record import counted
 from undergraph.present.annotations import Annotations
 from undergraph.present.layout import layout
 from undergraph.present.names import edge_ends, one_line
-from undergraph.present.summary import counted, headline
+from undergraph.present.summary import headline
 from undergraph.result import Recovery
 
 MAX_NODES = 5000
@@ -43,6 +44,13 @@ class Scene:
     legend: list[Group]
     """One entry without a label, when no groups were given."""
     notes: list[str]
+
+    @property
+    def opacity(self) -> float:
+        """Lines fade as their total length grows, so that a dense graph is not one blot."""
+        lengths = np.linalg.norm(self.positions[self.pairs[:, 0]] - self.positions[self.pairs[:, 1]], axis=1)
+        page_widths = lengths.sum() / (np.ptp(self.positions, axis=0).max() or 1.0)
+        return float(np.clip(150 / max(page_widths, 1), 0.05, 0.85))
 
 
 def strongest_part(result: Recovery) -> tuple[Ints, Pairs, list[str]]:

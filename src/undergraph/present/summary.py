@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from undergraph.observations.record import counted
 from undergraph.present.names import one_line
 from undergraph.result import Recovery
 
@@ -18,10 +19,6 @@ class Finding(NamedTuple):
     topic: str
     text: str
     warning: bool = False
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
 
 
 def headline(result: Recovery) -> str:

@@ -142,7 +142,7 @@ class GraphView {
       const [left, top] = [this.left(node), this.top(node)];
       return left > -8 && left < this.width + 8 && top > -8 && top < this.height + 8;
     });
-    const opacity = Math.min(0.25 + 15 / Math.sqrt(this.edges.length + 1), 0.85);
+    const opacity = Math.min(data.opacity * Math.sqrt(this.zoom), 0.85);
     this.drawEdges(this.edges, focus.size ? opacity / 4 : opacity, this.radius);
     this.drawNodes(inView, focus.size ? 0.22 : 1, this.radius);
     if (focus.size) {

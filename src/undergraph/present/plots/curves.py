@@ -8,9 +8,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from scipy.sparse.linalg import eigsh
 
 from undergraph.filters import Filter, operator_matrix
+from undergraph.observations.record import counted
 from undergraph.present.plots.style import plain_axes, set_heading
 from undergraph.present.scene import INK, MUTED, NEGATIVE, POSITIVE
-from undergraph.present.summary import counted
 from undergraph.result import Recovery
 
 

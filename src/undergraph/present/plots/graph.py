@@ -71,7 +71,7 @@ def _draw_edges(ax: Axes, scene: Scene, diameter: float, directed: bool) -> None
     widths = max(diameter, 3.5) * (0.06 + 0.2 * strength)
     colours = to_rgba_array([POSITIVE, NEGATIVE])[(weight < 0).astype(int)]
     probability = np.asarray(scene.edges.get("probability", 1.0))
-    colours[:, 3] = np.clip(0.25 + 15 / np.sqrt(len(weight)), 0, 0.85) * (0.2 + 0.8 * probability**2)
+    colours[:, 3] = scene.opacity * (0.2 + 0.8 * probability**2)
     segments = scene.positions[scene.pairs]
     for chosen, style in ((weight >= 0, "solid"), (weight < 0, _DASHES)):
         lines = LineCollection(list(segments[chosen]), colors=colours[chosen], linewidths=widths[chosen])

@@ -1,0 +1,209 @@
+import csv
+import datetime
+import io
+import json
+import os
+import subprocess
+import sys
+from dataclasses import fields, replace
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+
+import undergraph as ug
+from undergraph.present.edge_csv import csv_cell, edges_csv
+from undergraph.present.save import atomic_path, check_output
+
+VERSION_1 = Path(__file__).with_name("version-1.json")
+READERS = {
+    "graphml": nx.read_graphml,
+    "gexf": nx.read_gexf,
+    "json": lambda path: nx.node_link_graph(json.loads(path.read_text()), edges="edges"),
+}
+
+
+def with_every_member(make_result):
+    names = ("a", 7, ("x", 2), pd.Timestamp("2020-03-01"), 2.5)
+    diagnostics = ug.Diagnostics(
+        n_rows=50,
+        n_effective=40.5,
+        set_aside={2.5: "constant", ("row", 1): "row numbers"},
+        steps=("Ranked.",),
+        n_factors=1,
+        notices=("Few rows.",),
+        details={"path": {"cost": [1.0, None]}},
+    )
+    members = {
+        "factor_loadings": np.arange(5.0)[:, None] / 3,
+        "transition": sp.csr_array(np.roll(np.eye(5), 1, axis=1)),
+        "gap_law": np.array([0, 0.75, 0.25]),
+        "n_queries": 12,
+        "certified": False,
+    }
+    return make_result(
+        names,
+        directed=True,
+        diagnostics=diagnostics,
+        members=members,
+        weight=np.array([0.5, -0.25, 0.1, 0.2, 1 / 3]),
+        std_error=np.array([0.1, 0.1, 0.2, np.inf, 0.3]),
+        scale=np.arange(1.0, 6.0),
+        precision=sp.csr_array(sp.eye_array(5) / 3),
+        self_loops=np.array([0, 0.5, 0, 0, 0]),
+        spectrum=np.array([[-1.0, 1.0], [0.4, np.nan]]),
+        filter=ug.Filter("tabulated", (0.5, 2.0), "laplacian", (-1.0, 1.0), 0.01, False),
+    )
+
+
+def assert_same(first, second):
+    for field in fields(ug.Recovery):
+        one, other = getattr(first, field.name), getattr(second, field.name)
+        if isinstance(one, pd.DataFrame):
+            pd.testing.assert_frame_equal(one, other, check_exact=True)
+        elif sp.issparse(one):
+            np.testing.assert_array_equal(one.toarray(), other.toarray())
+        elif isinstance(one, np.ndarray):
+            np.testing.assert_array_equal(one, other)
+        else:
+            assert one == other, field.name
+
+
+def test_json_restores_every_member(make_result, tmp_path):
+    result = with_every_member(make_result)
+    assert all(getattr(result, field.name) is not None for field in fields(result))
+    result.save(tmp_path / "all.json")
+    assert_same(result, ug.load(tmp_path / "all.json"))
+    json.loads((tmp_path / "all.json").read_text(), parse_constant=pytest.fail)
+
+
+def test_a_stored_file_of_version_1_loads(make_result):
+    stored = ug.load(VERSION_1)
+    assert stored.nodes == with_every_member(make_result).nodes
+    assert stored.edges["weight"].tolist() == [0.5, 1 / 3, -0.25, 0.2, 0.1]
+    assert (stored.self_loops, stored.filter.knots, stored.diagnostics.n_effective) == ({7: 0.5}, (-1.0, 1.0), 40.5)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        tuple(np.arange(4)),
+        (1, "1", 1.5, None),
+        (("a", 1), ("a", 2), ("b", datetime.date(2020, 1, 1)), ("b", 2)),
+        tuple(pd.date_range("2020-01-01", periods=4)),
+        (b"\xff", "\x00\x1b", "\udc80", ""),
+    ],
+)
+def test_names_of_any_type_survive(make_result, tmp_path, names):
+    result = make_result(names)
+    for extension in ("json", "graphml", "gexf", "csv"):
+        result.save(tmp_path / f"graph.{extension}")
+    assert_same(result, ug.load(tmp_path / "graph.json"))
+    for extension in ("graphml", "gexf"):
+        graph = READERS[extension](tmp_path / f"graph.{extension}")
+        assert (len(graph), graph.size()) == (4, 2)
+
+
+@pytest.mark.parametrize("extension", READERS)
+@pytest.mark.parametrize("directed", [False, True])
+def test_networkx_reads_the_whole_graph(make_result, odd, tmp_path, extension, directed):
+    result, path = make_result(odd.nodes, directed=directed), tmp_path / f"graph.{extension}"
+    result.save(path, positions={"NA": (1.5, 2)}, groups={"alone": "<&>"})
+    graph = READERS[extension](path)
+    assert (tuple(graph), graph.is_directed()) == (result.nodes, directed)
+    np.testing.assert_array_equal(nx.to_numpy_array(graph), result.adjacency.toarray())
+    for edge in result.edges.itertuples():
+        stored = graph.edges[edge.source, edge.target]
+        assert (stored["std_error"], stored["probability"]) == (edge.std_error, edge.probability)
+    assert (nx.get_node_attributes(graph, "x"), nx.get_node_attributes(graph, "group")) == (
+        {"NA": 1.5},
+        {"alone": "<&>"},
+    )
+
+
+def test_to_networkx_keeps_names_directions_and_loops(make_result):
+    result = with_every_member(make_result)
+    graph = result.to_networkx()
+    assert tuple(graph) == result.nodes
+    np.testing.assert_array_equal(nx.to_numpy_array(graph), result.adjacency.toarray())
+    assert graph.nodes[7] == {"self_loop": 0.5}
+
+
+def test_pandas_reads_the_csv(odd, tmp_path):
+    odd.save(tmp_path / "edges.CSV")
+    table = pd.read_csv(tmp_path / "edges.CSV", keep_default_na=False, float_precision="round_trip")
+    pd.testing.assert_frame_equal(table, odd.edges.replace("=1+1", "'=1+1"), check_exact=True)
+
+
+@pytest.mark.parametrize("name", ["=A1", "+A1", "-A1", "@SUM(A1)", "\t=1", " =1", "-1+2", '=T("a,b")', "'=1"])
+def test_no_name_opens_as_a_formula(name):
+    assert next(csv.reader(io.StringIO(csv_cell(name)))) == ["'" + name]
+
+
+@pytest.mark.parametrize("name", ["-3", "a=b", "'quoted'", "a;b", "a\rb"])
+def test_other_names_are_written_as_they_are(name):
+    assert next(csv.reader(io.StringIO(csv_cell(name), newline=""))) == [name]
+
+
+def test_a_graph_without_edges_goes_into_every_format(make_result, tmp_path):
+    result = make_result(("a", "b", "c"))
+    result = replace(result, edges=result.edges.head(0), adjacency=sp.csr_array((3, 3)))
+    for extension in (*READERS, "html", "svg"):
+        result.save(tmp_path / f"empty.{extension}")
+    assert [len(read(tmp_path / f"empty.{extension}")) for extension, read in READERS.items()] == [3, 3, 3]
+    assert edges_csv(result) == "source,target,weight,std_error,probability\n"
+    assert_same(result, ug.load(tmp_path / "empty.json"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[:200], "not whole JSON"),
+        (lambda text: "[1]", "not a saved result"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "version 2"),
+        (lambda text: text.replace('"source": "a"', '"source": "nobody"'), "damaged"),
+    ],
+)
+def test_load_refuses_other_files(tmp_path, change, message):
+    (tmp_path / "other.json").write_text(change(VERSION_1.read_text()))
+    with pytest.raises(ug.InputError, match=message):
+        ug.load(tmp_path / "other.json")
+
+
+@pytest.mark.parametrize(("name", "message"), [("a.txt", r"\.graphml"), ("no/a.csv", "does not exist"), ("", "folder")])
+def test_a_bad_path_is_refused_before_any_work(tmp_path, name, message):
+    with pytest.raises(ug.InputError, match=message):
+        check_output(tmp_path / name)
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    path = tmp_path / "edges.csv"
+    path.write_text("old")
+    with pytest.raises(ug.InputError, match="No space"), atomic_path(path) as temporary:
+        temporary.write_text("half")
+        raise OSError(28, "No space left on device")
+    assert (path.read_text(), os.listdir(tmp_path)) == ("old", ["edges.csv"])
+
+
+def test_saving_follows_a_link_and_keeps_permissions(odd, tmp_path):
+    target, link = tmp_path / "private.csv", tmp_path / "link.csv"
+    target.touch(0o600)
+    link.symlink_to(target)
+    odd.save(link)
+    assert link.is_symlink()
+    assert (target.read_text().startswith("source"), target.stat().st_mode & 0o777) == (True, 0o600)
+
+
+def test_text_formats_load_no_heavy_library(tmp_path):
+    script = f"""
+import sys, undergraph as ug
+result = ug.load({str(VERSION_1)!r})
+result.summary(), repr(result)
+for extension in ("csv", "json", "graphml", "gexf"):
+    result.save("graph." + extension)
+print([name for name in ("matplotlib", "networkx", "sklearn", "scipy.stats") if name in sys.modules])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "[]\n"
