@@ -14,7 +14,7 @@ from undergraph.wide.screen import strongest_pairs
 from undergraph.wide.whitening.curve import Curve, Match, rivals
 from undergraph.wide.whitening.evidence import Evidence
 from undergraph.wide.whitening.model import Model, Residuals, Samples
-from undergraph.wide.whitening.pairs import two_step_pairs
+from undergraph.wide.whitening.pairs import two_step_keys
 from undergraph.wide.whitening.solve import solve
 
 MAX_ROUNDS = 12
@@ -77,7 +77,7 @@ class Climb:
 
     def _look_around(self, solved: Residuals) -> None:
         model = solved.model
-        near, _ = two_step_pairs(model.support.n_nodes, model.support.pairs, model.weights)
+        near = two_step_keys(model.support.n_nodes, model.support.pairs, model.weights)
         keys = distinct(np.concatenate([near, self.pool]))
         keys = keys[~locate(model.support.keys, keys)[1] & ~locate(self.samples.forbidden, keys)[1]]
         self.survey = self.samples.residuals(model, solved.density, pairs_from_keys(keys))

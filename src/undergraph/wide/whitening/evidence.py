@@ -15,6 +15,8 @@ from undergraph.wide.whitening.model import Model, Residuals, Samples
 _SHORTLIST_Z = 2.0
 _BEYOND_DOUBT_Z = 15.0
 _MEDIAN_CHI_SQUARE = 0.4549
+_MAX_INFLATION = 2.0
+"""Beyond this, the nearby pairs are likelier to be missing edges than noise."""
 _RIVALRY = 0.6
 """A pair waits for a later round if its z-score is below this share of another newcomer's at one of its ends."""
 
@@ -89,4 +91,4 @@ def _inflation(z: Floats) -> float:
     """Misfit that is spread over most nearby pairs counts as noise: single edges cannot be told from it."""
     if len(z) < 20:
         return 1.0
-    return max(1.0, float(np.median(z)) ** 2 / _MEDIAN_CHI_SQUARE * (1 - 4 / math.sqrt(len(z))))
+    return min(max(float(np.median(z)) ** 2 / _MEDIAN_CHI_SQUARE * (1 - 4 / math.sqrt(len(z))), 1.0), _MAX_INFLATION)

@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints, pair_keys, pairs_from_keys
+from undergraph.arrays import Floats, Ints, Pairs, pair_keys, pairs_from_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import Filter
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
 from undergraph.selection import select, vague_log_odds
-from undergraph.selection.structure import distinct, locate
+from undergraph.selection.structure import distinct, learn_structure, locate
 from undergraph.wide.whitening import starts
 from undergraph.wide.whitening.climb import MAX_ROUNDS, Climb
 from undergraph.wide.whitening.curve import shape_information
 from undergraph.wide.whitening.evidence import Evidence
 from undergraph.wide.whitening.misfit import residual_correlations
 from undergraph.wide.whitening.model import Model, Samples
+from undergraph.wide.whitening.pairs import closes_triangle
 from undergraph.wide.whitening.spectrum import ritz_pairs
 
 _TRIAL_ROUNDS = 3
@@ -42,7 +43,7 @@ def fit_whitened(correlation: SampleCorrelation, options: Options, markov: Graph
 def _best_trial(samples: Samples, markov: GraphEstimate) -> Climb:
     """Try the operator that fits the Markov graph's backbone better, and other starts only if doubt remains."""
     samples.options.progress(_STAGE, 0, MAX_ROUNDS)
-    support, weights = starts.markov_backbone(samples, markov)
+    support, weights = starts.strong_edges(samples, markov.pairs, markov.weight)
     pool = np.sort(pair_keys(markov.pairs))
     adjacency = Climb(samples, starts.diffusion(support, weights, "adjacency"), pool)
     sharp = adjacency.model.curve.coefficients[0] < -1.05
@@ -55,17 +56,32 @@ def _best_trial(samples: Samples, markov: GraphEstimate) -> Climb:
     trials = [first.run(_TRIAL_ROUNDS)]
     if close or first.model.curve.complexity > 0 or not first.goodness_of_fit.fits:
         trials.append(second.run(_TRIAL_ROUNDS))
-    best = _cheapest(samples, trials)
+    best = _pruned(samples, _cheapest(samples, trials))
     model = best.model
-    if model.curve.family == "log-polynomial" or not best.goodness_of_fit.fits or starts.is_clustered(model):
+    clustered = closes_triangle(support.n_nodes, model.support.pairs, model.weights).mean() > 0.5
+    if model.curve.family == "log-polynomial" or not best.goodness_of_fit.fits or clustered:
         others = [Climb(samples, start, pool).run(1) for start in starts.non_monotone(samples)]
         if others:
-            return _cheapest(samples, [best, _cheapest(samples, others).run(_TRIAL_ROUNDS)])
+            return _cheapest(samples, [best, _pruned(samples, _cheapest(samples, others).run(_TRIAL_ROUNDS))])
     return best
 
 
-def _edge_price(samples: Samples, n_edges: int) -> float:
-    return -2 * float(vague_log_odds(np.arange(n_edges), samples.n_allowed_pairs, samples.n_samples).sum())
+def _pruned(samples: Samples, climb: Climb) -> Climb:
+    """Weak edges along W^2 or W^3 and a bent filter can prop each other up. So try dropping them all at once."""
+    model = climb.model
+    support, weights = starts.strong_edges(samples, model.support.pairs, model.weights)
+    if model.curve.complexity == 0 or len(weights) > 0.95 * len(model.weights):
+        return climb
+    return _cheapest(samples, [climb, Climb(samples, model.on(support.pairs, weights), climb.pool).run(_TRIAL_ROUNDS)])
+
+
+def _edge_price(samples: Samples, edges: Pairs, *, by_shape: bool = False) -> float:
+    """Twice the log prior odds against the edges. `by_shape` lets hubs and cliques have theirs for less."""
+    log_odds = vague_log_odds(np.arange(len(edges)), samples.n_allowed_pairs, samples.n_samples)
+    if by_shape:
+        offset = learn_structure(samples.correlation.n_nodes, edges).offset(edges)
+        log_odds = np.minimum(log_odds.mean() + offset, vague_log_odds(0, 1, samples.n_samples))
+    return -2 * float(log_odds.sum())
 
 
 def _misfit_on(samples: Samples, climb: Climb, keys: Ints) -> float:
@@ -83,17 +99,19 @@ def _cheapest(samples: Samples, climbs: list[Climb]) -> Climb:
     def cost(climb: Climb) -> float:
         model = climb.model
         extras = samples.coefficient_price * (model.curve.complexity + (model.operator == "laplacian"))
-        return _misfit_on(samples, climb, keys) + _edge_price(samples, len(model.weights)) + extras
+        return _misfit_on(samples, climb, keys) + _edge_price(samples, model.support.pairs) + extras
 
     return min(climbs, key=cost)
 
 
 def _markov_is_better(samples: Samples, climb: Climb, markov: GraphEstimate) -> bool:
-    """Whether the filter came out as Markov's, or explains the nearby pairs clearly worse."""
+    """Whether the filter came out as Markov's, fails to fit without being much sparser, or costs more in all."""
     curve = climb.model.curve
     if curve.family == "power" and abs(curve.coefficients[0] + 1) < 0.1:
         return True
-    saving = _edge_price(samples, len(markov.pairs)) - _edge_price(samples, len(climb.model.weights))
+    if not climb.goodness_of_fit.fits and climb.goodness_of_fit.ratio > 1.2 and len(climb.model.weights) > 0.6 * len(markov.pairs):
+        return True
+    saving = _edge_price(samples, markov.pairs, by_shape=True) - _edge_price(samples, climb.model.support.pairs, by_shape=True)
     pairs = climb.survey.pairs
     misfit = samples.n_samples * float(np.square(climb.survey.correlation).sum())
     if misfit < saving:

@@ -10,13 +10,18 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import ndtr
 
-from undergraph.arrays import Floats, Pairs, pair_keys, pairs_from_keys
+from undergraph.arrays import Floats, Ints, Pairs, pair_keys, pairs_from_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.problem import GoodnessOfFit, GraphEstimate, Options
 from undergraph.selection.structure import locate
-from undergraph.wide.whitening.pairs import backbone, two_step_pairs
+from undergraph.wide.whitening.pairs import backbone, closes_triangle, walks_from
 
-_MAX_PAIRS = 4000
+_WALKS = 2500, 10_000
+"""The fewest and the most walks that are sampled."""
+_AMPLE_NODES = 1500
+_HARMLESS_SHARE = 0.35
+"""Of z-scores beyond 1; noise alone gives 0.317."""
+_HARMLESS_AGREEMENT = 0.3
 _OVERLAP = 1.5
 """Pairs with nearby ends are not independent. This is their variance inflation on a near-singular chain."""
 _HARMLESS_SLOPE = 0.03
@@ -31,20 +36,50 @@ def markov_misfit(correlation: SampleCorrelation, markov: GraphEstimate, options
     """
     order = np.argsort(pair_keys(markov.pairs))
     edges, weights = markov.pairs[order], markov.weight[order]
-    keys, square = two_step_pairs(markov.n_nodes, edges, weights)
-    free = ~locate(pair_keys(edges), keys)[1] & ~locate(np.sort(pair_keys(options.forbidden)), keys)[1]
-    pairs, square = pairs_from_keys(keys[free]), square[free]
-    if len(pairs) > _MAX_PAIRS:
-        sampled = np.zeros(markov.n_nodes, bool)
-        sampled[np.argsort(_scale(markov))[:: 2 * len(pairs) // _MAX_PAIRS]] = True
-        kept = sampled[pairs[:, 0]] | sampled[pairs[:, 1]]
-        pairs, square = pairs[kept], square[kept]
+    edge_keys, forbidden = pair_keys(edges), np.sort(pair_keys(options.forbidden))
+    root = math.sqrt(correlation.n_samples)
 
-    p_value, ratio = _absorbed(markov.n_nodes, edges, weights), 1.0
-    if square.any():
-        z = residual_correlations(correlation, markov, pairs) * math.sqrt(correlation.n_samples)
-        p_value, ratio = min(p_value, _leaning(z, square, correlation.n_samples)), float(np.mean(z * z))
-    return GoodnessOfFit(ratio, min(1.0, 2 * p_value))
+    def z_scores(keys: Ints) -> Floats:
+        return root * residual_correlations(correlation, markov, pairs_from_keys(keys))
+
+    p_values, ratio = [], 1.0
+    keys, square = next(walks_from(_sample(markov, edges, 2), markov.n_nodes, edges, weights))
+    allowed = ~locate(forbidden, keys)[1] & (square != 0)
+    if allowed.any():
+        z = z_scores(keys[allowed])
+        ratio = float(np.mean(z * z))
+        p_values += [_leaning(z, square[allowed], correlation.n_samples), _scattered(z)]
+
+    strong = backbone(markov.n_nodes, edges, weights)
+    if np.count_nonzero(~strong) > 2 + len(edges) / 50:
+        for keys, power in walks_from(_sample(markov, edges[strong], 3), markov.n_nodes, edges[strong], weights[strong]):
+            position, is_edge = locate(edge_keys, keys)
+            direct = np.where(is_edge, weights[position], 0.0)
+            direct[~is_edge] = z_scores(keys[~is_edge])
+            p_values.append(_agreeing(direct, power))
+    return GoodnessOfFit(ratio, min([1.0, *(len(p_values) * p_value for p_value in p_values)]))
+
+
+def may_hide_a_filter(markov: GraphEstimate) -> bool:
+    """Whether a graph that passed `markov_misfit` deserves the filter fit all the same.
+
+    Short, weak chords are what a Markov fit makes of any other filter. They prove nothing, since
+    Markov graphs can have them too, but with few nodes the test may be too weak to tell.
+    """
+    if markov.n_nodes > _AMPLE_NODES or not len(markov.pairs):
+        return False
+    order = np.argsort(pair_keys(markov.pairs))
+    edges, weights = markov.pairs[order], markov.weight[order]
+    chords = closes_triangle(markov.n_nodes, edges, weights)
+    return bool(chords.mean() > 0.5 or np.mean(chords & ~backbone(markov.n_nodes, edges, weights)) > 0.1)
+
+
+def _sample(markov: GraphEstimate, edges: Pairs, length: int) -> Ints:
+    """Nodes from which walks of this length reach a few thousand pairs. They are evenly spread in the order of their units."""
+    degree = np.minimum(np.bincount(edges.ravel(), minlength=markov.n_nodes), 8)
+    linked = np.flatnonzero(degree)
+    n_walks = degree.sum() * (degree @ degree / max(degree.sum(), 1) - 1) ** (length - 1)
+    return linked[np.argsort(_scale(markov)[linked])[:: 1 + int(n_walks / np.clip(2 * markov.n_nodes, *_WALKS))]]
 
 
 def _scale(markov: GraphEstimate) -> Floats:
@@ -78,16 +113,20 @@ def _leaning(z: Floats, square: Floats, n_samples: float) -> float:
     return 2 * float(ndtr((harmless - abs(slope)) * math.sqrt(total / (_OVERLAP * max(scatter, 1.0)))))
 
 
-def _absorbed(n_nodes: int, edges: Pairs, weights: Floats) -> float:
-    """The p-value of a sign test: whether most pairs two strong edges apart are joined by a weak edge that offsets them.
+def _scattered(z: Floats) -> float:
+    """The p-value of the z-scores' typical size. It is blind to a few large ones, which may be missed edges."""
+    share = float(np.mean(np.abs(z) > 1.0)) - _HARMLESS_SHARE
+    return float(ndtr(-share * math.sqrt(len(z) / (0.25 * _OVERLAP))))
 
-    A spatial autoregression is exactly Markov on such a graph, so with enough samples it leaves no residual.
+
+def _agreeing(direct: Floats, power: Floats) -> float:
+    """The p-value of a sign test: whether the direct links of most pairs follow a power of W, or all oppose it.
+
+    A Markov fit can take up another filter with weak edges and leave no residual. True weak edges,
+    like those between a child's two parents, follow a power too, but at few of the pairs.
     """
-    strong = backbone(n_nodes, edges, weights)
-    if strong.all():
+    sizes = np.abs(power)
+    if not sizes.any():
         return 1.0
-    keys, square = two_step_pairs(n_nodes, edges[strong], weights[strong])
-    position, is_edge = locate(pair_keys(edges), keys)
-    votes = np.where(is_edge & (weights[position] * square < 0), 1.0, -1.0) * np.abs(square)
-    votes = votes[~(is_edge & strong[position])]
-    return float(ndtr(-votes.sum() / math.sqrt(votes @ votes))) if votes.any() else 1.0
+    surplus = abs(np.sign(direct) @ power) - _HARMLESS_AGREEMENT * sizes.sum()
+    return 2 * float(ndtr(-surplus / math.sqrt(sizes @ sizes)))

@@ -92,9 +92,10 @@ class Model:
         """The series stops where its error is lost in the sampling noise."""
         low, high = self.interval
         middle, radius = (low + high) / 2, (high - low) / 2
-        series = _TO_SERIES @ np.exp(-self.curve.terms(middle + radius * _CHEBYSHEV_POINTS).value / 2)
-        tails = np.sqrt(np.cumsum(series[::-1] ** 2))
-        length = max(2, int(np.count_nonzero(tails > 0.1 / math.sqrt(n_samples))))
+        variances = np.exp(self.curve.terms(middle + radius * _CHEBYSHEV_POINTS).value)
+        series = _TO_SERIES @ variances**-0.5
+        squared_errors = np.cumsum(series[::-1] ** 2) * variances.mean()
+        length = max(2, int(np.count_nonzero(squared_errors > 0.02 / n_samples)))
         doubled = np.concatenate([self.weights, self.diagonal - middle, self.weights])[self.support.order] * 2 / radius
         arrays = doubled, standardised.data, series[:length], np.exp(-np.clip(self.log_units, -20, 20))
         return Whitener(self.support.indptr, self.support.indices, *(array.astype(np.float32) for array in arrays))

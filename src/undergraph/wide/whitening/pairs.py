@@ -1,12 +1,15 @@
 """Pairs of nodes that a sparse graph brings close together."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from undergraph.arrays import Floats, Ints, Mask, Pairs, pair_keys
 from undergraph.selection.structure import locate
 
 _MAX_BRANCHES = 8
-_DOMINATED = 0.7
+_WEAK_SIDE = 0.7
+_WEAK_AT_BOTH_ENDS = 0.35
 
 
 def strongest_neighbours(n_nodes: int, pairs: Pairs, weights: Floats, count: int) -> tuple[Ints, Floats]:
@@ -33,23 +36,45 @@ def _paths(n_nodes: int, pairs: Pairs, weights: Floats) -> tuple[Ints, Floats, F
     return keys, values[one], values[other]
 
 
-def two_step_pairs(n_nodes: int, pairs: Pairs, weights: Floats) -> tuple[Ints, Floats]:
-    """The sorted keys of pairs with a common neighbour, and their entries in W^2. A hub adds only its strongest paths."""
-    keys, stronger, weaker = _paths(n_nodes, pairs, weights)
-    distinct, position = np.unique(keys, return_inverse=True)
-    return distinct, np.bincount(position, stronger * weaker, len(distinct))
+def two_step_keys(n_nodes: int, pairs: Pairs, weights: Floats) -> Ints:
+    """The keys of pairs with a common neighbour, with repeats. A hub adds only its strongest paths."""
+    return _paths(n_nodes, pairs, weights)[0]
+
+
+def closes_triangle(n_nodes: int, pairs: Pairs, weights: Floats) -> Mask:
+    return locate(np.sort(two_step_keys(n_nodes, pairs, weights)), pair_keys(pairs))[1]
+
+
+def walks_from(starts: Ints, n_nodes: int, pairs: Pairs, weights: Floats) -> Iterator[tuple[Ints, Floats]]:
+    """For two steps and then three: the sorted keys of the pairs first reached, and their entries in that power of W.
+
+    A walk leaves each node by one of its strongest edges.
+    """
+    neighbours, values = strongest_neighbours(n_nodes, pairs, weights, _MAX_BRANCHES)
+    here, product, reached = starts, np.ones(len(starts)), np.sort(np.concatenate([pair_keys(pairs), starts << 32 | starts]))
+    for length in (1, 2, 3):
+        walk, branch = np.nonzero(neighbours[here] >= 0)
+        starts, here, product = starts[walk], neighbours[here[walk], branch], product[walk] * values[here[walk], branch]
+        if length > 1:
+            keys = np.minimum(starts, here) << 32 | np.maximum(starts, here)
+            new = ~locate(reached, keys)[1]
+            found, position = np.unique(keys[new], return_inverse=True)
+            yield found, np.bincount(position, product[new], len(found))
+            reached = np.sort(np.concatenate([reached, found]))
 
 
 def backbone(n_nodes: int, pairs: Pairs, weights: Floats) -> Mask:
-    """The edges that are not by far the weakest side of a triangle. `pairs` must be sorted.
+    """The edges that are neither the weak side of a triangle nor among the weak ones at both ends.
 
-    When a Markov model is fitted to another filter, its extra edges are such weak sides.
+    When a Markov model is fitted to another filter, its extra edges are weak in these ways. `pairs` must be sorted.
     """
+    sizes, strongest = np.abs(weights), np.zeros(n_nodes)
+    np.maximum.at(strongest, pairs.ravel(), sizes.repeat(2))
+    kept = sizes >= _WEAK_AT_BOTH_ENDS * np.minimum(strongest[pairs[:, 0]], strongest[pairs[:, 1]])
     keys, _, weaker = _paths(n_nodes, pairs, weights)
     position, closed = locate(pair_keys(pairs), keys)
-    kept = np.ones(len(pairs), bool)
     position = position[closed]
-    kept[position[np.abs(weights[position]) < _DOMINATED * np.abs(weaker[closed])]] = False
+    kept[position[sizes[position] < _WEAK_SIDE * np.abs(weaker[closed])]] = False
     return kept
 
 

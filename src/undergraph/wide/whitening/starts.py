@@ -4,26 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from undergraph.arrays import Floats, Mask, pair_keys, pairs_from_keys
+from undergraph.arrays import Floats, Mask, Pairs, pair_keys, pairs_from_keys
 from undergraph.filters import Operator
-from undergraph.problem import GraphEstimate
 from undergraph.search.square_root import square_roots
 from undergraph.selection.structure import distinct, locate
 from undergraph.wide.markov import edge_correlations
 from undergraph.wide.screen import strongest_pairs
 from undergraph.wide.whitening.curve import Curve
 from undergraph.wide.whitening.model import Model, Samples, Support
-from undergraph.wide.whitening.pairs import backbone, node_sums, two_step_pairs
+from undergraph.wide.whitening.pairs import backbone, node_sums
 
 _MAX_SQUARE_ROOT_NODES = 20_000
 
 
-def markov_backbone(samples: Samples, markov: GraphEstimate) -> tuple[Support, Floats]:
-    """The Markov graph without the edges that only mimic another filter."""
-    order = np.argsort(pair_keys(markov.pairs))
-    pairs, weights = markov.pairs[order], markov.weight[order]
-    kept = backbone(markov.n_nodes, pairs, weights) | locate(samples.required, pair_keys(pairs))[1]
-    return Support(markov.n_nodes, pairs[kept]), weights[kept]
+def strong_edges(samples: Samples, pairs: Pairs, weights: Floats) -> tuple[Support, Floats]:
+    """A graph's backbone and its required edges."""
+    order, n_nodes = np.argsort(pair_keys(pairs)), samples.correlation.n_nodes
+    pairs, weights = pairs[order], weights[order]
+    kept = backbone(n_nodes, pairs, weights) | locate(samples.required, pair_keys(pairs))[1]
+    return Support(n_nodes, pairs[kept]), weights[kept]
 
 
 def diffusion(support: Support, weights: Floats, operator: Operator) -> Model:
@@ -46,12 +45,6 @@ def noisy_field(support: Support, partial_correlations: Floats) -> Model:
     weights = partial_correlations * root[support.pairs].prod(axis=1)
     model = Model(support, "laplacian", weights, np.log(root) / 2, Curve("noisy-power", np.array([-1.0, 0.02])))
     return replace(model, curve=replace(model.curve, stretch=-30 / model.axis.centre, level=-2.5))
-
-
-def is_clustered(model: Model) -> bool:
-    """Whether most edges close a triangle, as they do when the graph is really another's two-step pairs."""
-    near, _ = two_step_pairs(model.support.n_nodes, model.support.pairs, model.weights)
-    return bool(locate(near, model.support.keys)[1].mean() > 0.5)
 
 
 def non_monotone(samples: Samples) -> list[Model]:
