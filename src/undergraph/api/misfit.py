@@ -1,12 +1,12 @@
-"""What to report when no model fits exactly, as is usual for real tables.
+"""What to report when no model is exact, as is usual for real tables.
 
-The likelihood then spends its freedom on patches: odd filters, and weak edges two steps away whose
-sign undoes part of a path. A filter is kept only if it earns its place by a much sparser graph, and
-where the strong links agree in sign, edges against that sign are barred.
+The likelihood then spends its freedom on patches: steep filters that stand in for a common mode,
+and weak edges whose sign undoes part of a path. So a filter must earn its place by a much sparser
+graph, and where the strong links agree in sign, only edges that go with the correlations are allowed.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,43 +19,80 @@ from undergraph.problem import GraphEstimate, Options
 _SERIOUS_RATIO = 1.2
 """Lack of fit below this is what edges too weak to find leave behind."""
 _SPARSER = 0.6
+"""A doubtful filter is kept if its graph has less than this share of the Markov graph's edges."""
+_PATCH_SHARE = 0.1
 _FRUSTRATED_SHARE = 0.1
 _MIN_CYCLES = 5
+_RANKED_NODES = 1000
+"""Ranking each node's correlates takes the whole matrix."""
 
 
-def settle_misfit(
-    best: GraphEstimate,
-    markov: GraphEstimate | None,
-    correlation: SampleCorrelation,
-    options: Options,
-    fit_markov: Callable[[SampleCorrelation, Options], GraphEstimate],
-) -> GraphEstimate:
-    """`best` is the fit with a free filter, and `markov` the Markov fit if there is one already."""
-    degenerate = _mimics_a_factor(best)
-    if not degenerate and not _misfits(best):
-        return best
-    markov = markov or fit_markov(correlation, options)
-    if not degenerate and len(best.pairs) < _SPARSER * len(markov.pairs):
-        return best
-    if not _misfits(markov):
-        return markov
+@dataclass(frozen=True)
+class Referee:
+    """Decides between the fit with a free filter and plainer ones."""
 
-    notice = "No filter fits these data exactly, so the plainest one, Markov, is used."
-    signs = None if options.nonnegative else _agreeing_signs(correlation, markov.pairs)
-    if signs is None:
+    correlation: SampleCorrelation
+    options: Options
+    fit_markov: Callable[[SampleCorrelation, Options], GraphEstimate]
+    corrected: bool
+    """Whether the rows needed corrections, so that a Gaussian model of them is an approximation at best."""
+
+    def settle(self, best: GraphEstimate, markov: GraphEstimate | None = None) -> GraphEstimate:
+        """`best` is the fit with a free filter, and `markov` the Markov fit if there is one already."""
+        if not (self._inexact(best) or (self.corrected and _curvature(best) > 1.2) or self._mimics_a_factor(best)):
+            return best
+        markov = markov or self.fit_markov(self.correlation, self.options)
+        if len(best.pairs) < _SPARSER * len(markov.pairs) and not self._mimics_a_factor(best):
+            return best
+        if not self._inexact(markov):
+            return markov
+        if not (self.corrected or self._patched(markov)):
+            return markov if self._mimics_a_factor(best) else best  # The misfit is that of edges too weak to find.
+        signs = np.ones(markov.n_nodes) if self.options.nonnegative else _agreeing_signs(self.correlation, markov.pairs)
+        if signs is not None:
+            return self._fit_with_the_correlations(signs, markov)
+        if not _misfits(best):
+            return best
+        notice = "No filter fits these data exactly, so the plainest one, Markov, is used."
         return replace(markov, notices=(*markov.notices, notice))
-    oriented = fit_markov(correlation.with_signs(signs), replace(options, nonnegative=True))
-    notice += (
-        " The strong links agree in sign, so edges against that sign were taken for patches on the misfit and"
-        " left out. method='markov' keeps them."
-    )
-    flip = sp.diags_array(signs)
-    return replace(
-        oriented,
-        weight=oriented.weight * signs[oriented.pairs].prod(axis=1),
-        precision=sp.csr_array(flip @ oriented.precision @ flip),
-        notices=(*oriented.notices, notice),
-    )
+
+    def _inexact(self, estimate: GraphEstimate) -> bool:
+        return _misfits(estimate) or (self.corrected and self._patched(estimate))
+
+    def _patched(self, estimate: GraphEstimate) -> bool:
+        """Whether many edges run against a clear correlation."""
+        values = self.correlation.entries(*estimate.pairs.T)
+        against = (values * estimate.weight < 0) & (np.abs(values) > 3 * self.correlation.n_samples**-0.5)
+        return bool(against.sum() > max(2, _PATCH_SHARE * len(against)))
+
+    def _mimics_a_factor(self, estimate: GraphEstimate) -> bool:
+        """A power filter far steeper than Markov can lift one eigenvalue alone."""
+        doubtful = self.corrected or _misfits(estimate)
+        return (
+            doubtful
+            and estimate.filter is not None
+            and "power" in estimate.filter.family
+            and _curvature(estimate) > 0.75
+        )
+
+    def _fit_with_the_correlations(self, signs: Floats, markov: GraphEstimate) -> GraphEstimate:
+        """A Markov fit whose edges have the nodes' common sign, and join nodes that are among each other's closest."""
+        oriented, options = self.correlation.with_signs(signs), replace(self.options, nonnegative=True)
+        fit = self.fit_markov(oriented, options)
+        if fit.n_nodes <= _RANKED_NODES:
+            fit = self.fit_markov(oriented, replace(options, forbidden=_distant_pairs(oriented, fit.pairs, options)))
+        notice = (
+            "No model fits these data exactly. The strong links agree in sign, so this is the Markov graph without "
+            "edges that run against the correlations, which mostly patch the misfit. method='markov' keeps them."
+        )
+        flip = sp.diags_array(signs)
+        return replace(
+            fit,
+            weight=fit.weight * signs[fit.pairs].prod(axis=1),
+            precision=sp.csr_array(flip @ fit.precision @ flip),
+            filter=markov.filter,
+            notices=(*fit.notices, notice),
+        )
 
 
 def _misfits(estimate: GraphEstimate) -> bool:
@@ -63,13 +100,25 @@ def _misfits(estimate: GraphEstimate) -> bool:
     return test is not None and not test.fits and test.ratio > _SERIOUS_RATIO
 
 
-def _mimics_a_factor(estimate: GraphEstimate) -> bool:
-    """A power filter far steeper than Markov, used right up to its pole, lifts one eigenvalue alone."""
-    if estimate.filter is None or estimate.spectrum is None or "power" not in estimate.filter.family:
-        return False
-    shape = estimate.filter.coefficients[0]
-    base = 1 + shape * estimate.spectrum[0]
-    return bool(shape < -1.4 and base.max() > 100 * base.min())
+def _curvature(estimate: GraphEstimate) -> float:
+    """The coefficient of t^2 in log f, without any noise floor: 0 for diffusion and 1/2 for Markov."""
+    if estimate.filter is None or estimate.filter.family == "markov":
+        return 0.5
+    leading = estimate.filter.coefficients[0]
+    return leading if estimate.filter.family == "log-polynomial" else -leading / 2
+
+
+def _distant_pairs(correlation: SampleCorrelation, edges: Pairs, options: Options) -> Pairs:
+    """The forbidden pairs, and those outside both nodes' strongest correlates, of which each has one for each edge."""
+    degree = np.bincount(edges.ravel(), minlength=correlation.n_nodes)
+    values = correlation.matrix.copy()
+    first, second = options.forbidden.T
+    values[first, second] = values[second, first] = -np.inf
+    count = np.minimum(np.maximum(degree, round(degree.mean())), len(degree) - 1)
+    close = values >= -np.sort(-values, axis=1)[np.arange(len(degree)), count][:, None]
+    distant = ~(close | close.T) | np.isinf(values)
+    distant[tuple(options.required.T)] = False
+    return np.argwhere(np.triu(distant, 1))
 
 
 def _agreeing_signs(correlation: SampleCorrelation, edges: Pairs) -> Floats | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -119,9 +120,8 @@ class Request:
         self, prepared: Prepared, names: Sequence[Hashable], options: Options, known: Diagnostics
     ) -> Recovery:
         options = restricted(options, names, prepared.active)
-        prepared, estimate = fit_with_factors(
-            prepared, options, lambda correlation: solve(correlation, options, self.method), self.factors
-        )
+        solver = partial(solve, options=options, method=self.method, corrected=bool(prepared.steps))
+        prepared, estimate = fit_with_factors(prepared, options, solver, self.factors)
         loadings = prepared.factor_loadings
         diagnostics = Diagnostics(
             n_rows=prepared.n_rows,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from undergraph.api.misfit import settle_misfit
+from undergraph.api.misfit import Referee
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import Filter
 from undergraph.likelihood import fit_likelihood
@@ -17,8 +17,10 @@ _LIKELIHOOD_NODES = 400
 """Above this size whitening gives the answer."""
 
 
-def solve(correlation: SampleCorrelation, options: Options, method: str = "auto") -> GraphEstimate:
-    """`method` is "auto", "markov" or "tree"."""
+def solve(
+    correlation: SampleCorrelation, options: Options, method: str = "auto", *, corrected: bool = False
+) -> GraphEstimate:
+    """`method` is "auto", "markov" or "tree". `corrected` says that preparation had to alter the rows."""
     with blas_threads(1):
         if method == "tree":
             from undergraph.wide.tree import fit_tree
@@ -26,13 +28,13 @@ def solve(correlation: SampleCorrelation, options: Options, method: str = "auto"
             return fit_tree(correlation, options)
         if method == "markov":
             return _fit_markov(correlation, options)
+        referee = Referee(correlation, options, _fit_markov, corrected)
         if correlation.n_nodes <= _SMALL_NODES:
-            return settle_misfit(fit_likelihood(correlation, options), None, correlation, options, _fit_markov)
+            return referee.settle(fit_likelihood(correlation, options))
 
         markov = _fit_markov(correlation, options)
-        if not (markov.filter and markov.filter.markov_rejected):
-            return markov
-        return settle_misfit(_fit_filter(correlation, options, markov), markov, correlation, options, _fit_markov)
+        doubted = markov.filter is not None and markov.filter.markov_rejected
+        return referee.settle(_fit_filter(correlation, options, markov) if doubted else markov, markov)
 
 
 def _fit_markov(correlation: SampleCorrelation, options: Options) -> GraphEstimate:

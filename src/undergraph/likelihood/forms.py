@@ -1,20 +1,18 @@
 """Choose the filter's family and operator together with the graph."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from undergraph.arrays import Floats, pair_keys
 from undergraph.filters import Filter, Operator
-from undergraph.likelihood.model import MARKOV, POWER, Form
+from undergraph.likelihood.model import MARKOV, POWER, Form, dense_operator
 from undergraph.likelihood.objective import CovarianceFit
 from undergraph.likelihood.starts import inverted_weights, recast, two_step_weights
 from undergraph.problem import GraphEstimate, Progress, silent
 from undergraph.search import PairSpace, penalised_deviance, search
 
-_FIRST_PASS_SAMPLES = 1000.0
-"""With many rows a wrong filter makes every pair significant and traps the search, so it begins with this many."""
 _TEMPERING_FACTOR = 60.0
 _FEW_NODES = 30
 """Up to this size every start is followed, however poor it looks."""
@@ -45,12 +43,20 @@ def _neighbours(form: Form) -> Iterator[Form]:
     yield MARKOV
 
 
+def _looks_squared(fit: CovarianceFit) -> bool:
+    """The graph of W^2 is full of triangles."""
+    links = dense_operator(fit.space.n_nodes, fit.point.pairs, np.ones(len(fit.point.pairs)), "adjacency")
+    return bool(np.mean((links @ links)[links > 0] > 0) > 0.7)
+
+
 @dataclass(frozen=True)
 class FormSearch:
     correlation: Floats
     n_samples: float
     space: PairSpace
     progress: Progress = silent
+    first_pass_samples: float = 1000.0
+    """With many rows a wrong filter makes every pair significant and traps the search, so it begins with this many."""
 
     def markov(self) -> CovarianceFit:
         """The best Markov graph."""
@@ -59,12 +65,23 @@ class FormSearch:
 
     def best(self, start: GraphEstimate | None = None) -> CovarianceFit:
         """The best graph and form."""
-        self.progress("Fitting the filter", 0, 3)
+        fits: list[CovarianceFit] = []
+        for attempt in self._attempts(start):
+            fits.append(attempt)
+            if min(fits, key=price).goodness_of_fit().p_value > 0.002:
+                break
+        return min(fits, key=price)
+
+    def _attempts(self, start: GraphEstimate | None) -> Iterator[CovarianceFit]:
         if start is not None:
-            resumed = self._climb(self.try_forms(self._resumed(start)))
-            if not self._misfits(resumed):
-                return resumed
-            return min(resumed, self.best(), key=price)
+            yield self._climb(self.try_forms(self._resumed(start)))
+        yield self._from_scratch()
+        if self._first_samples < self.n_samples and start is None:
+            # Edges too weak to show in a first pass on few rows can leave it in a trap of its own.
+            yield replace(self, first_pass_samples=_TEMPERING_FACTOR * self.first_pass_samples)._from_scratch()
+
+    def _from_scratch(self) -> CovarianceFit:
+        self.progress("Fitting the filter", 0, 3)
         first, second = sorted([self._inverted(MARKOV), self._inverted(POWER)], key=price)
         best = self._climb(first)
         if self.space.n_nodes <= _FEW_NODES:
@@ -72,12 +89,14 @@ class FormSearch:
         if self._first_samples == self.n_samples or self._misfits(best):
             best = self.try_forms(best)
         self.progress("Fitting the filter", 1, 3)
-        if best.support.any() and (self._misfits(best) or best.support.sum() > 2.5 * self.space.n_nodes):
+        if best.support.any() and (self._misfits(best) or _looks_squared(best)):
             best = self._try_non_monotone(best)
+        best = self._try_without_weak_edges(best)
         self.progress("Fitting the filter", 2, 3)
         while best.point.n_samples < self.n_samples:
             n_samples = min(self.n_samples, _TEMPERING_FACTOR * best.point.n_samples)
             best = self._climb(self.try_forms(best.with_samples(n_samples).polished_again()))
+            best = self._try_without_weak_edges(best)
         return best
 
     def try_forms(self, best: CovarianceFit) -> CovarianceFit:
@@ -102,9 +121,23 @@ class FormSearch:
                 break
         return best
 
+    def _try_without_weak_edges(self, best: CovarianceFit) -> CovarianceFit:
+        """A polynomial in W, under a simpler filter, fits as well as W does. Its extra edges are the weak ones."""
+        sizes = np.abs(best.weights)
+        strong = (sizes > 0.4 * np.quantile(sizes[best.support], 0.8)) if best.support.any() else best.support
+        if strong.sum() >= 0.8 * best.support.sum():
+            return best
+        strong |= self.space.required
+        form = Form("log-polynomial", best.point.form.operator, 4)
+        pruned = recast(best.on_support(strong, best.weights * strong), form)
+        if price(pruned) > price(best) + 10 * np.sum(best.support & ~strong):
+            return best
+        pruned = self._climb(pruned)
+        return self.try_forms(pruned) if price(pruned) < price(best) else best
+
     @property
     def _first_samples(self) -> float:
-        return min(self.n_samples, _FIRST_PASS_SAMPLES)
+        return min(self.n_samples, self.first_pass_samples)
 
     def _start(self, form: Form, weights: Floats, coefficients: list[float]) -> CovarianceFit:
         return CovarianceFit.starting_from(

@@ -74,6 +74,12 @@ class CovarianceFit:
         return profile_out(*self.point.system(self.space.pairs[chosen], self.weights[chosen]), len(chosen))
 
     def refit(self, support: Mask, weights: Floats) -> "CovarianceFit":
+        worst_useful = self.deviance + _DEAREST_EDGE * np.sum(self.support & ~support)
+        point = self.on_support(support, weights).point
+        return self.polished(self.space, support, point, rival=np.inf if self.space.nonnegative else worst_useful)
+
+    def on_support(self, support: Mask, weights: Floats) -> "CovarianceFit":
+        """A feasible start on another support: the suggested weights or, if they are poor, the present ones."""
         p, pairs = self.point, self.space.pairs[support]
 
         def at(trial: Floats) -> Point | None:
@@ -87,8 +93,7 @@ class CovarianceFit:
         while point is None:
             kept = 0.85 * kept
             point = at(kept)
-        worst_useful = p.deviance + _DEAREST_EDGE * np.sum(self.support & ~support)
-        return self.polished(self.space, support, point, rival=np.inf if self.space.nonnegative else worst_useful)
+        return CovarianceFit(self.space, support, point, converged=False)
 
     def goodness_of_fit(self, n_actual: float | None = None) -> GoodnessOfFit:
         """John's test of sphericity on the whitened data. It holds its level with fewer rows than columns too.

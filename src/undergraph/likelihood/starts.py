@@ -77,8 +77,9 @@ def _translations(point: Point, form: Form) -> Iterator[tuple[Floats, Floats]]:
     """Weights and coefficients of another family that give nearly the point's own covariance."""
     if form.family == "log-polynomial":
         powers = point.eigenvalues[:, None] ** np.arange(2, form.degree + 1)
-        curvature = powers.T @ (point.terms.value - point.eigenvalues)
-        yield point.weights, np.linalg.solve(powers.T @ powers + 1e-3 * np.eye(form.degree - 1), curvature)
+        gram = powers.T @ powers
+        gram += np.diag(1e-3 + 1e-10 * gram.diagonal())
+        yield point.weights, np.linalg.solve(gram, powers.T @ (point.terms.value - point.eigenvalues))
         return
     shape = _power_shape(point.form, point.coefficients)
     # A filter that rises faster than Markov keeps its pole where it is, by larger weights.
