@@ -16,8 +16,8 @@ from undergraph.arrays import Floats, Ints
 from undergraph.compiled import kernel
 from undergraph.parallel import Shared, map_tasks, spans
 from undergraph.problem import Options
-from undergraph.wide.hamming import PANEL, ROWS, lowest_bit, unusual_columns
 from undergraph.wide.partners import STAGE, Found, Partners, merge_tile, offer, upper_tiles
+from undergraph.wide.vectors import LANES, ROWS, aligned_zeros, lowest_bit, row_dot, unusual_columns
 
 EFFICIENCY = 0.718
 """The correlation of the sign score with the exact z-score, for weakly correlated variables."""
@@ -26,7 +26,7 @@ MAX_WIDTH = 2**17
 _STEPS_PER_DEVIATION = 32
 _LARGE = 20
 """In steps. The sign score is most efficient when entries below 0.61 deviations are masked."""
-_CACHE_BYTES = 2**19
+_CACHE_BYTES = 2**20
 _BITS_PER_TASK = 2**38
 
 
@@ -50,17 +50,18 @@ def canonical_order(factor: Floats, seed: int) -> Ints:
 
 
 def encode(factor: Floats, nodes: Ints, seed: int) -> Codes:
-    n_bits = scipy.fft.next_fast_len(-(-factor.shape[1] // 32), real=True) * 32
+    n_bits = scipy.fft.next_fast_len(-(-factor.shape[1] // LANES), real=True) * LANES
     multiplier = np.random.default_rng(seed).choice([-1, 1], factor.shape[1]) * _STEPS_PER_DEVIATION * n_bits**0.5
-    codes, length = np.empty((len(nodes), n_bits), np.int8), np.empty(len(nodes), np.float32)
-    rows = np.zeros((-(-len(nodes) // PANEL) * PANEL, n_bits // 32, 2), np.uint32)
+    codes, length = aligned_zeros(len(nodes), n_bits, np.int8), np.empty(len(nodes), np.float32)
+    rows = np.zeros((-(-len(nodes) // LANES) * LANES, n_bits // 32, 2), np.uint32)
     for part in spans(len(nodes), 1 + 2**17 // n_bits):
         rotated = scipy.fft.dct(factor[nodes[part]] * multiplier.astype(np.float32), n=n_bits, norm="ortho")
         codes[part] = np.clip(np.rint(rotated, out=rotated), -127, 127, out=rotated)
         length[part] = np.sqrt(np.vecdot(rotated, rotated))
         for kind, bits in enumerate([codes[part] > 0, np.abs(codes[part]) >= _LARGE]):
             rows[part, :, kind] = np.packbits(bits, axis=1).view(np.uint32)
-    panels = np.ascontiguousarray(rows[:, :, 0].reshape(-1, PANEL, n_bits // 32).transpose(0, 2, 1))
+    panels = aligned_zeros(len(rows), n_bits // 32, np.uint32).reshape(-1, n_bits // 32, LANES)
+    panels[:] = rows[:, :, 0].reshape(-1, LANES, n_bits // 32).transpose(0, 2, 1)
     return Codes(codes, 1 / np.maximum(length, 1), rows, panels)
 
 
@@ -78,7 +79,7 @@ def _tile(first: Codes, second: Codes, diagonal: bool, cut: float, k: int, floor
     bounds = np.column_stack([least, np.maximum(counted - 2 * least, 0)]).astype(np.uint32)
     shift = 0 if diagonal else len(first.bytes)
     partners = Partners.empty(shift + len(second.bytes), k, floor)
-    stride = max(1, _CACHE_BYTES // (PANEL * first.bytes.shape[1]))
+    stride = max(1, _CACHE_BYTES // (LANES * first.bytes.shape[1]))
     _scan(*first[:3], bounds, *second[:2], second.panels, shift, stride, *partners)
     return partners.found()
 
@@ -101,18 +102,16 @@ def _scan(
     """All rows pass by `stride` panels at a time, whose bytes stay in the cache."""
     for first_panel in range(0, len(panels), stride):
         for first_row in range(0, len(row_bytes), ROWS):
-            for panel in range(max(first_panel, (first_row - shift) // PANEL), min(first_panel + stride, len(panels))):
+            for panel in range(max(first_panel, (first_row - shift) // LANES), min(first_panel + stride, len(panels))):
                 flags = unusual_columns(rows, bounds, first_row, panels, panel)
                 for step in range(min(ROWS, len(row_bytes) - first_row)):
                     row, remaining = first_row + step, flags[step]
                     while remaining:
-                        column = panel * PANEL + lowest_bit(remaining)
+                        column = panel * LANES + lowest_bit(remaining)
                         remaining &= remaining - 1
                         if column >= len(column_bytes) or column + shift <= row:
                             continue
-                        total = np.int32(0)
-                        for t in range(row_bytes.shape[1]):
-                            total = np.int32(total + np.int32(row_bytes[row, t]) * np.int32(column_bytes[column, t]))
+                        total = row_dot(row_bytes, row, column_bytes, column)
                         value = np.float32(total) * row_scale[row] * column_scale[column]
                         if abs(value) > bar[row]:
                             offer(nodes, values, bar, row, column + shift, value)

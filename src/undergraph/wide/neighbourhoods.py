@@ -26,7 +26,10 @@ _SLACK = 2.0
 _PRIOR_SAMPLE = 3000
 _MOVES_PER_PAIR = 4
 _BEYOND_DOUBT = 50.0
-_SETTLED_SHARE = 0.005
+_NEAR = 4.0
+_SETTLED_SHARE = 0.02
+_RAPID_GROWTH = 1.2
+_CLEAR = 5.0
 _STAGE = "Searching for edges"
 
 
@@ -55,6 +58,7 @@ class Search:
         self._scored_at = np.empty(0, np.int32)
         self._changed_at = np.zeros(self.n_nodes, np.int32)
         self._clock = 0
+        self._rank = np.zeros(self.n_nodes, np.int64)
         self._forbidden, self._required = np.sort(pair_keys(options.forbidden)), np.sort(pair_keys(options.required))
         if len(options.required):
             self.start_from(options.required)
@@ -80,7 +84,7 @@ class Search:
         self._rescore(np.flatnonzero(self._is_stale(slice(None))), "Scoring pairs")
 
     def set_edges(self, is_edge: Mask) -> None:
-        self._toggle(np.flatnonzero(is_edge != self.is_edge), np.flatnonzero(is_edge))
+        self._toggle(np.flatnonzero(is_edge != self.is_edge))
 
     def run(self, candidates: Callable[[Ints], Ints]) -> Floats:
         """Search, and return each edge's log odds. `candidates` gives pairs' keys, from the present degrees."""
@@ -101,14 +105,15 @@ class Search:
             prior = sampled_prior(z, unit, typical, len(structure.edge_keys), self.n_pairs, self.regressions.n_samples)
             if round_ == 0 and self._has_hubs:
                 # A hub's neighbour may have settled for one of its siblings; let it choose again, now that hubs count.
-                self._toggle(active[before[active] & (self._log_odds(active, offset, prior) < _BEYOND_DOUBT)], active)
+                self._toggle(active[self.is_edge[active] & (self._log_odds(active, offset, prior) < _BEYOND_DOUBT)])
                 self.consider(self.keys[:0])
                 active, offset = self._active(structure)
                 self._settle(active, offset, prior)
-            if exploring:
-                self._settle(active, offset + _SLACK, prior)
             log_odds = self._settle(active, offset, prior)
-            if np.count_nonzero(before != self.is_edge) <= _SETTLED_SHARE * len(structure.edge_keys):
+            if exploring and np.count_nonzero(self.is_edge) < _RAPID_GROWTH * np.count_nonzero(before):
+                self._settle(active, offset + _SLACK, prior)
+                log_odds = self._settle(active, offset, prior)
+            if _has_settled(before, self.is_edge, log_odds[~before[active]]):
                 break
         self.options.progress(_STAGE, _ROUNDS, _ROUNDS)
         return log_odds[self.is_edge[active]]
@@ -144,13 +149,14 @@ class Search:
             log_odds[(z <= 0) & (offset < np.inf)] = -1e3
         return log_odds
 
-    def _toggle(self, moves: Ints, among: Ints) -> None:
-        """Add or remove pairs. `among` includes every edge that the graph then has."""
+    def _toggle(self, moves: Ints) -> None:
+        """Add or remove pairs."""
         self.is_edge[moves] = ~self.is_edge[moves]
         self._clock += 1
-        self._changed_at[pairs_from_keys(self.keys[moves])] = self._clock
+        keys = self.keys[moves]
+        self._changed_at[keys >> 32] = self._changed_at[keys & 0xFFFFFFFF] = self._clock
         changed = self._changed_at == self._clock
-        edges = among[self.is_edge[among]]
+        edges = np.flatnonzero(self.is_edge)
         keys = self.keys[edges]
         edges = edges[changed[keys >> 32] | changed[keys & 0xFFFFFFFF]]
         edges = edges[np.argsort(-np.abs(self.scores[edges, 0]))]
@@ -159,28 +165,46 @@ class Search:
     def _settle(self, active: Ints, offset: Floats, prior: EdgePrior) -> Floats:
         """Move among the `active` pairs until the edges are those with positive log odds; returns the log odds.
 
-        The scores come from no single objective, so moves could cycle; each pair has only a few.
+        Pairs far from changing sides are scored again only when the others have come to rest. The
+        scores come from no single objective, so moves could cycle; each pair has only a few.
         """
         log_odds = self._log_odds(active, offset, prior)
         moves_made = np.zeros(len(active), np.int8)
-        awake, rank = np.arange(len(active)), np.zeros(self.n_nodes, np.int64)
+        watched, complete = np.arange(len(active)), False
         while True:
-            index = active[awake]
-            is_edge, margin = self.is_edge[index], log_odds[awake]
-            wanted = np.flatnonzero(((margin > 0) != is_edge) & (is_edge | (moves_made[awake] < _MOVES_PER_PAIR)))
+            index = active[watched]
+            stale = watched[self._is_stale(index)]
+            if len(stale):
+                self._rescore(active[stale])
+                log_odds[stale] = self._log_odds(active[stale], offset[stale], prior)
+            is_edge = self.is_edge[index]
+            gain = np.where(is_edge, -log_odds[watched], log_odds[watched])
+            wanted = np.flatnonzero((gain > 0) & (is_edge | (moves_made[watched] < _MOVES_PER_PAIR)))
             if len(wanted) == 0:
-                return log_odds
+                if complete:
+                    return log_odds
+                watched, complete = np.flatnonzero(self.is_edge[active] | (log_odds > -_NEAR)), True
+                continue
             # Removals come first, the worst foremost; then additions, the best foremost.
-            wanted = wanted[np.argsort(np.where(is_edge[wanted], margin[wanted] - 1, -1 / (1 + 1 / margin[wanted])))]
+            wanted = wanted[np.argsort(np.where(is_edge[wanted], -gain[wanted], 1 / gain[wanted]))]
             taken = np.empty(len(wanted), bool)
-            _take_moves(self.keys[index[wanted]], is_edge[wanted], self.regressions.degree, rank, taken)
+            _take_moves(self.keys[index[wanted]], is_edge[wanted], self.regressions.degree, self._rank, taken)
             wanted = wanted[taken]
-            moves_made[awake[wanted]] += 1
-            self._toggle(index[wanted], index)
-            stale = awake[self._is_stale(index)]
-            self._rescore(active[stale])
-            log_odds[stale] = self._log_odds(active[stale], offset[stale], prior)
-            awake = awake[self.is_edge[index] | (np.abs(self.scores[index, 0]) > _PROMISING_Z)]
+            moves_made[watched[wanted]] += 1
+            self._toggle(index[wanted])
+            gain[wanted] *= -1
+            watched, complete = watched[gain > -_NEAR], False
+
+
+def _has_settled(before: Mask, after: Mask, newcomer_log_odds: Floats) -> bool:
+    """Whether a round left the graph's size alone, and either found no clear edge or only traded many for others.
+
+    Such trading goes on for ever in data that have no sparse Markov graph.
+    """
+    few = _SETTLED_SHARE * np.count_nonzero(before)
+    if abs(np.count_nonzero(after) - np.count_nonzero(before)) > few:
+        return False
+    return np.count_nonzero(before != after) > 2 * few or not (newcomer_log_odds > _CLEAR).any()
 
 
 @kernel

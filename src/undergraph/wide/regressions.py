@@ -15,10 +15,14 @@ from undergraph.compiled import kernel, summing_kernel
 from undergraph.covariance import SampleCorrelation
 from undergraph.parallel import Shared, fits_on_workers, map_tasks, spans
 from undergraph.problem import Options
+from undergraph.wide.vectors import LANES, aligned_zeros, combination_dot, row_dot
 
 MATRIX_NODES = 1200
 """Up to here the correlation matrix is formed; beyond, correlations are dot products of the factor's rows."""
 _MAX_NEIGHBOURS = 40
+_ONE = 32_000
+_UNIT = 1 / _ONE**2
+_RIDGE = 1e-10
 _OPERATIONS_PER_TASK = 3e7
 _TASKS_FOR_CLUSTER = 16
 
@@ -31,10 +35,22 @@ def stored_matrix(correlation: SampleCorrelation) -> Floats | None:
 
 
 def _read_only(array: Floats) -> Floats:
-    """Numba compiles anew for read-only arrays, such as mapped files; so all inputs are made to look alike."""
+    """Numba compiles anew for read-only arrays, such as mapped files; so all matrices are made to look alike."""
     view = np.asarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def _fixed_point(factor: Floats, options: Options) -> Ints:
+    """The factor in 16 bits. Dot products wait on memory, so this halves their time; and their sums are exact."""
+    rounded = aligned_zeros(len(factor), -(-factor.shape[1] // LANES) * LANES, np.int16)
+
+    def convert(rows: slice) -> None:
+        rounded[rows, : factor.shape[1]] = np.rint(factor[rows] * np.float32(_ONE))
+
+    parts = spans(len(factor), 1 + 2**20 // factor.shape[1])
+    list(map_tasks(convert, [(rows,) for rows in parts], options, local=True))
+    return rounded
 
 
 class Regressions:
@@ -44,7 +60,7 @@ class Regressions:
         n_nodes, matrix = correlation.n_nodes, stored_matrix(correlation)
         self.n_samples, self.options = correlation.n_samples, options
         self.matrix = _read_only(np.empty((0, 0)) if matrix is None else matrix)
-        self.factor = _read_only(correlation.factor if matrix is None else np.empty((0, 0), np.float32))
+        self.factor = _fixed_point(correlation.factor, options) if matrix is None else np.empty((0, 0), np.int16)
         self.capacity = max(1, min(n_nodes - 1, int(self.n_samples / 5), max(_MAX_NEIGHBOURS, 10_000 // n_nodes)))
         self.degree = np.zeros(n_nodes, np.int64)
         self.blocks = np.empty((n_nodes, self.capacity + 1), np.int32)
@@ -62,12 +78,11 @@ class Regressions:
         self._used = _enlist(edges, changed, nodes, self.degree, self.blocks, self._start, self._room, self._used)
         if self._used > len(self._inverses):
             self._inverses = np.concatenate([self._inverses, np.empty(self._used - len(self._inverses) // 2)])
-        ridge = 1e-10 if len(self.matrix) else 1e-6
         parts = self._parts(len(nodes))
         if len(parts) == 1:
-            _invert_blocks(*self._state(), ridge, nodes)
+            _invert_blocks(*self._state(), nodes)
         else:
-            tasks = [(*self._state(), ridge, nodes[part]) for part in parts]
+            tasks = [(*self._state(), nodes[part]) for part in parts]
             list(map_tasks(_invert_blocks, tasks, self.options, local=True))
 
     def scores(self, pairs: Pairs, stage: str = "") -> Floats:
@@ -113,8 +128,8 @@ def _ends(matrix: Floats, factor: Floats, blocks: Ints, *rest: Any) -> Floats:
 
 def _run(n_outputs: int, matrix: Floats, factor: Floats, blocks: Ints, *rest: Any) -> Floats:
     out = np.empty((len(rest[-1]), n_outputs))
-    work = np.empty((3, blocks.shape[1])), np.empty((2, 3)), np.empty((2, factor.shape[1]), np.float32)
-    _examine(_read_only(matrix), _read_only(factor), blocks, *rest, *work, out)
+    work = np.empty((3, blocks.shape[1])), np.empty((2, 3))
+    _examine(_read_only(matrix), factor, blocks, *rest, *work, out)
     return out
 
 
@@ -141,16 +156,6 @@ def _enlist(
 
 
 @summing_kernel
-def _correlation(matrix: Floats, factor: Floats, first: int, second: int) -> float:
-    if len(matrix):
-        return matrix[first, second]
-    total = np.float32(0)
-    for t in range(factor.shape[1]):
-        total += factor[first, t] * factor[second, t]
-    return float(total)
-
-
-@summing_kernel
 def _invert_blocks(
     matrix: Floats,
     factor: Floats,
@@ -158,20 +163,19 @@ def _invert_blocks(
     degree: Ints,
     start: Ints,
     inverses: Floats,
-    ridge: float,
     nodes: Ints,
 ) -> None:
     """Gauss-Jordan elimination in place. A pivot is a conditional variance, and is kept above the ridge."""
     for node in nodes:
         size, base = min(degree[node] + 1, blocks.shape[1]), start[node]
         for a in range(size):
-            inverses[base + a * size + a] = 1 + ridge
-            for b in range(a):
-                value = _correlation(matrix, factor, blocks[node, a], blocks[node, b])
-                inverses[base + a * size + b] = inverses[base + b * size + a] = value
+            for b in range(a + 1):
+                first, second = blocks[node, a], blocks[node, b]
+                value = matrix[first, second] if len(matrix) else row_dot(factor, first, factor, second) * _UNIT
+                inverses[base + a * size + b] = inverses[base + b * size + a] = value + _RIDGE * (a == b)
         for a in range(size):
             lead = base + a * size
-            scale = 1 / max(inverses[lead + a], ridge)
+            scale = 1 / max(inverses[lead + a], _RIDGE)
             inverses[lead + a] = 1.0
             for c in range(size):
                 inverses[np.uint64(lead + c)] *= scale
@@ -203,7 +207,6 @@ def _examine(
     pairs: Pairs,
     weights: Floats,
     ends: Floats,
-    residuals: Floats,
     out: Floats,
 ) -> None:
     """Fill `out` as `Regressions.scores` or, if it has seven columns, as `Regressions.ends`.
@@ -244,14 +247,16 @@ def _examine(
             else:
                 along = explained = 0.0
                 for a in range(size):
-                    value = _correlation(matrix, factor, far, blocks[node, a])
+                    member = blocks[node, a]
+                    value = matrix[far, member] if len(matrix) else row_dot(factor, far, factor, member) * _UNIT
                     weights[2, a], weights[side, a] = value, inverses[base + a] / own
                     along += inverses[base + a] * value
                     total = 0.5 * inverses[base + a * size + a] * value
                     for b in range(a):
                         total += inverses[np.uint64(base + a * size + b)] * weights[2, b]
                     explained += 2 * total * value
-                variance = max(1 - explained, 1e-10) + along * along / own
+                value = matrix[far, far] if len(matrix) else row_dot(factor, far, factor, far) * _UNIT
+                variance = max(value - explained, _RIDGE) + along * along / own
                 ends[side, 0], ends[side, 1], ends[side, 2] = along / math.sqrt(own * variance), 1 / own, variance
             first_left, second_left = second_left, n_samples - (size - 1 - (place > 0))
 
@@ -267,18 +272,8 @@ def _examine(
                     total += weights[1, b] * matrix[np.uint32(blocks[first, a]), np.uint32(blocks[second, b])]
                 covariance += weights[0, a] * total
         elif joint:
-            for side in range(2):
-                node = pairs[e, side]
-                for t in range(factor.shape[1]):
-                    residuals[side, t] = 0
-                for a in range(degree[node] + 1):
-                    member, weight = blocks[node, a], np.float32(weights[side, a])
-                    for t in range(factor.shape[1]):
-                        residuals[side, t] += weight * factor[member, t]
-            product = np.float32(0)
-            for t in range(factor.shape[1]):
-                product += residuals[0, t] * residuals[1, t]
-            covariance = float(product)
+            sizes = degree[first] + 1, degree[second] + 1
+            covariance = combination_dot(factor, blocks, weights, (first, second), sizes) * _UNIT
 
         if detailed:
             for a in range(6):
