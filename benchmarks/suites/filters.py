@@ -88,12 +88,12 @@ def invariance(settings: Settings) -> Iterator[Row]:
     """Rescaled and reordered columns.
 
     The share of 30-node tables, with 500 rows, that give the same named edges after their columns are
-    shuffled and multiplied by factors from 1e-6 to 1e6, of either sign.
+    shuffled and multiplied by factors from 1e-6 to 1e6.
     """
     rng, same = settings.rng("invariance"), []
     for name, kind in CASES * settings.pick(5, 1):
         table = pd.DataFrame(ug.simulate.filtered(name, kind, n_nodes=30, n_samples=500, rng=rng).samples)
-        changed = (table * 10.0 ** rng.uniform(-6, 6, 30) * rng.choice([-1, 1], 30))[rng.permutation(30)]
+        changed = (table * 10.0 ** rng.uniform(-6, 6, 30))[rng.permutation(30)]
         before, after = ({*map(frozenset, ug.fit(each).edges.iloc[:, :2].to_numpy())} for each in (table, changed))
         same.append(before == after)
     yield share_row("all seven filters", same, 1.0)

@@ -12,7 +12,7 @@ import pandas as pd
 
 import undergraph as ug
 from benchmarks.harness import Row, Settings, data_folder
-from benchmarks.peers import run_peer
+from benchmarks.peers import run_peers
 
 TABLES = ("danube", "sachs", "chickenpox", "molene", "irish-wind", "eeg")
 
@@ -50,18 +50,21 @@ def six_tables(settings: Settings) -> Iterator[Row]:
         table, truth = load(name)
         recovery = ug.fit(table)
         found = ug.simulate.compare(recovery, truth.loc[list(recovery.nodes), list(recovery.nodes)].to_numpy())
-        peer = ug.simulate.compare(run_peer("huge.npn", table[truth.columns].to_numpy(float)), truth.to_numpy())
+        peers, rival = run_peers(["huge.npn"], table[truth.columns].to_numpy(float))
         ours.append(found.f1)
-        theirs.append(peer.f1)
+        if peers:
+            theirs.append(ug.simulate.compare(peers["huge.npn"], truth.to_numpy()).f1)
+            rival = f"huge {theirs[-1]:.2f}"
         edges = found.found + found.false
-        measured, rival = f"{found.f1:.2f} ({found.found} true among {edges})", f"huge {peer.f1:.2f}"
+        measured = f"{found.f1:.2f} ({found.found} true among {edges})"
         if name == "danube":
             met = found.f1 >= 0.75 and found.found >= 26 and edges <= 65
             yield Row(name, measured, "0.75; 26 true among at most 65", met, rival)
         else:
             yield Row(name, measured, peers=rival)
     if not settings.quick:
-        yield Row("mean", f"{np.mean(ours):.3f}", "above 0.62", np.mean(ours) > 0.62, f"huge {np.mean(theirs):.3f}")
+        rival = f"huge {np.mean(theirs):.3f}" if theirs else rival
+        yield Row("mean", f"{np.mean(ours):.3f}", "above 0.62", np.mean(ours) > 0.62, rival)
 
 
 PARTS = [six_tables]

@@ -59,11 +59,18 @@ def test_fewer_rows_than_columns():
 
 
 @pytest.mark.parametrize("name", ["heat", "laplacian-heat", "markov"])
-def test_units_signs_and_order_of_columns_do_not_matter(name):
+def test_units_and_order_of_columns_do_not_matter(name):
     rng = np.random.default_rng(3)
     table = pd.DataFrame(filtered(name, n_nodes=20, n_samples=400, rng=rng).samples)
-    changed = (table * 10.0 ** rng.uniform(-6, 6, 20) * rng.choice([-1, 1], 20))[rng.permutation(20)]
+    changed = (table * 10.0 ** rng.uniform(-6, 6, 20))[rng.permutation(20)]
     assert named_edges(ug.fit(changed)) == named_edges(ug.fit(table))
+
+
+def test_negated_columns_negate_their_weights():
+    rng = np.random.default_rng(3)
+    samples, signs = filtered("laplacian-heat", n_nodes=20, n_samples=5000, rng=rng).samples, rng.choice([-1, 1], 20)
+    expected = ug.fit(samples).adjacency.toarray() * np.outer(signs, signs)
+    assert_allclose(ug.fit(samples * signs).adjacency.toarray(), expected, atol=0.01)
 
 
 def test_markov_fit_is_the_maximum_likelihood_precision():

@@ -33,8 +33,7 @@ def solve(
             return referee.settle(fit_likelihood(correlation, options))
 
         markov = _fit_markov(correlation, options)
-        doubted = markov.filter is not None and markov.filter.markov_rejected
-        return referee.settle(_fit_filter(correlation, options, markov) if doubted else markov, markov)
+        return referee.settle(_fit_filter(correlation, options, markov), markov)
 
 
 def _fit_markov(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
@@ -53,14 +52,21 @@ def _fit_markov(correlation: SampleCorrelation, options: Options) -> GraphEstima
 
 
 def _fit_filter(correlation: SampleCorrelation, options: Options, markov: GraphEstimate) -> GraphEstimate:
+    """The fit with a free filter, or `markov` itself where nothing casts doubt on it."""
+    from undergraph.wide.whitening import fit_whitened, may_hide_a_filter
+
+    assert markov.filter is not None
+    if not (markov.filter.markov_rejected or may_hide_a_filter(markov)):
+        return markov
     if correlation.n_nodes <= _UNAIDED_NODES:
         return fit_likelihood(correlation, options)
-    from undergraph.wide.whitening import fit_whitened
-
-    if correlation.n_nodes <= _LIKELIHOOD_NODES:
-        return fit_likelihood(correlation, options, start=fit_whitened(correlation, options, markov))
     whitened = fit_whitened(correlation, options, markov)
-    assert whitened.filter and markov.filter
-    return replace(
-        whitened, filter=replace(whitened.filter, markov_p_value=markov.filter.markov_p_value, markov_rejected=True)
-    )
+    if whitened is markov and not markov.filter.markov_rejected:
+        return markov
+    if correlation.n_nodes <= _LIKELIHOOD_NODES:
+        return fit_likelihood(correlation, options, start=whitened)
+    if whitened is markov:
+        return markov
+    assert whitened.filter is not None
+    p_value = markov.filter.markov_p_value if markov.filter.markov_rejected else None
+    return replace(whitened, filter=replace(whitened.filter, markov_p_value=p_value, markov_rejected=True))

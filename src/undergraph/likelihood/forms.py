@@ -86,11 +86,11 @@ class FormSearch:
         best = self._climb(first)
         if self.space.n_nodes <= _FEW_NODES:
             best = min(best, self._climb(second), key=price)
-        if self._first_samples == self.n_samples or self._misfits(best):
-            best = self.try_forms(best)
-        self.progress("Fitting the filter", 1, 3)
         if best.support.any() and (self._misfits(best) or _looks_squared(best)):
             best = self._try_non_monotone(best)
+        self.progress("Fitting the filter", 1, 3)
+        if self._first_samples == self.n_samples or self._misfits(best):
+            best = self.try_forms(best)
         best = self._try_without_weak_edges(best)
         self.progress("Fitting the filter", 2, 3)
         while best.point.n_samples < self.n_samples:
@@ -114,7 +114,7 @@ class FormSearch:
         form = Form("log-polynomial", degree=4)
         starts = two_step_weights(self.correlation, self.n_samples, self.space)
         for fit in sorted((self._start(form, weights, [3.0, 0.0, -1.0]) for weights in starts), key=price):
-            if price(fit) > 0.9 * price(best) and self.space.n_nodes > _FEW_NODES:
+            if price(fit) > 0.95 * price(best) and self.space.n_nodes > _FEW_NODES:
                 break
             best = min(best, self._climb(fit), key=price)
             if not self._misfits(best):

@@ -170,22 +170,30 @@ class Point:
         squares = self.vectors**2
         return self.n_samples * (squares @ self._kernels[0] ** 2 @ squares.T)[pairs[:, 0], pairs[:, 1]]
 
-    def system(self, pairs: Pairs | None = None, weights: Floats | None = None) -> tuple[Floats, Floats]:
-        """The Fisher information and the log likelihood's gradient; by default for the point's own edges."""
+    def gradient(self, pairs: Pairs | None = None, weights: Floats | None = None) -> Floats:
+        """That of the log likelihood; by default for the point's own edges."""
         if pairs is None or weights is None:
             pairs, weights = self.pairs, self.weights
-        sign = self.signs(pairs, weights)
-        if len(self.vectors) <= _DIRECT_NODES:
-            information, gradient = self.direct_system(pairs, sign)
-        else:
-            information, gradient = self.expanded_system(pairs, sign)
+        by_scale = np.vecdot(self.vectors @ (self._kernels[1] * self.residual), self.vectors)
+        by_shape = self.terms.sensitivity @ self.residual.diagonal()
+        shrinkage = coefficient_precision(self.form.family, len(self.coefficients)) * self.coefficients
+        half = 0.5 * self.n_samples
+        by_weight = self.pair_gradient(pairs, self.signs(pairs, weights))
+        return np.concatenate([by_weight, half * by_scale, half * by_shape - shrinkage])
+
+    def system(self, pairs: Pairs | None = None, weights: Floats | None = None) -> tuple[Floats, Floats]:
+        """The Fisher information and the `gradient`."""
+        if pairs is None or weights is None:
+            pairs, weights = self.pairs, self.weights
+        compute = self._direct_information if len(self.vectors) <= _DIRECT_NODES else self._expanded_information
+        information = compute(pairs, self.signs(pairs, weights))
+        information *= self.n_samples
         precision = coefficient_precision(self.form.family, len(self.coefficients))
         for index in range(-len(precision), 0):
             information[index, index] += precision[index]
-            gradient[index] -= precision[index] * self.coefficients[index]
-        return information, gradient
+        return information, self.gradient(pairs, weights)
 
-    def direct_system(self, pairs: Pairs, sign: Floats | None) -> tuple[Floats, Floats]:
+    def _direct_information(self, pairs: Pairs, sign: Floats | None) -> Floats:
         rows, columns, share = _triangle(len(self.vectors))
         left, right = self.vectors[:, rows], self.vectors[:, columns]
         first, second = pairs.T
@@ -197,11 +205,9 @@ class Point:
             [edges * sinh[rows, columns], nodes * cosh[rows, columns], self.terms.sensitivity[:, rows] * (share < 1)]
         )
         jacobian *= share
-        return self.n_samples * (jacobian @ jacobian.T), jacobian @ (
-            self.n_samples * share * self.residual[rows, columns]
-        )
+        return jacobian @ jacobian.T
 
-    def expanded_system(self, pairs: Pairs, sign: Floats | None) -> tuple[Floats, Floats]:
+    def _expanded_information(self, pairs: Pairs, sign: Floats | None) -> Floats:
         vectors, (value, slope, sensitivity) = self.vectors, self.terms
         first, second = pairs.T
         sinh, cosh = self._kernels
@@ -222,8 +228,4 @@ class Point:
         information[shape, shape] = 0.5 * sensitivity @ sensitivity.T
         information[k:, edges] = information[edges, k:].T
         information[shape, nodes] = information[nodes, shape].T
-        information *= self.n_samples
-
-        by_scale = np.einsum("ia,ia->i", vectors @ (cosh * self.residual), vectors)
-        others = 0.5 * self.n_samples * np.concatenate([by_scale, sensitivity @ self.residual.diagonal()])
-        return information, np.concatenate([self.pair_gradient(pairs, sign), others])
+        return information

@@ -31,7 +31,13 @@ class CovarianceFit:
         """A `tight` fit is good for reporting; the others, for comparing supports."""
         tolerance = (0.2 + 0.005 * len(point.weights)) * (0.05 if tight else 1)
         point, converged = damped_newton(
-            point, Point.system, Point.moved, tolerance=tolerance, max_steps=40 if tight else 8, rival=rival
+            point,
+            Point.system,
+            Point.moved,
+            gradient=Point.gradient,
+            tolerance=tolerance,
+            max_steps=40 if tight else 8,
+            rival=rival,
         )
         return CovarianceFit(space, support, point, converged)
 

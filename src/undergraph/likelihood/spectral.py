@@ -49,7 +49,7 @@ class Expansion:
         """
         out = np.zeros((len(first), len(first)))
         _between_pairs(self.factors, self.matrices, first.copy(), second.copy(), _signs(sign), out)
-        return out + np.tril(out, -1).T
+        return out
 
     def pairs_with_nodes(self, first: Ints, second: Ints, sign: Floats | None = None) -> Floats:
         """The same between each pair's direction and each node's e_k e_k'."""
@@ -68,7 +68,6 @@ def _signs(sign: Floats | None) -> Floats:
 
 @summing_kernel
 def _between_pairs(factors: Floats, matrices: Floats, first: Ints, second: Ints, sign: Floats, out: Floats) -> None:
-    """Fills the lower triangle."""
     for e in range(len(first)):
         row = out[e]
         for r in range(len(factors)):
@@ -82,3 +81,5 @@ def _between_pairs(factors: Floats, matrices: Floats, first: Ints, second: Ints,
                 for f in range(e + 1):
                     k, m = np.uintp(first[f]), np.uintp(second[f])
                     row[f] += factor * (one[k] * other[m] + one[m] * other[k])
+        for f in range(e):
+            out[f, e] = row[f]

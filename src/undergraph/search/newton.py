@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 import numpy as np
-from scipy.linalg.lapack import dposv, dpotrf, dtrtri
+from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
 
 from undergraph.arrays import Floats
 
@@ -22,6 +22,7 @@ def damped_newton(
     system: Callable[[Point], tuple[Floats, Floats]],
     move: Callable[[Point, Floats], Point | None],
     *,
+    gradient: Callable[[Point], Floats] | None = None,
     tolerance: float = 0.05,
     max_steps: int = 20,
     rival: float = np.inf,
@@ -30,23 +31,23 @@ def damped_newton(
 
     `system` gives the Fisher information and the log likelihood's gradient at a point. `move` adds
     a step to the parameters, and gives None where that leaves the model's domain. The descent is
-    abandoned once it is plain that the deviance will not get down to `rival`.
+    abandoned once it is plain that the deviance will not get down to `rival`. `gradient` gives
+    the second part of `system` alone; pass it where that is much cheaper.
     """
     damping = 1e-6
     for done in range(1, max_steps + 1):
-        information, gradient = system(point)
-        if not len(gradient):
+        information, slope = system(point)
+        if not len(slope):
             return point, True
         diagonal = information.diagonal() + 1e-9
         for attempt in range(12):
             damped = information.copy()
             np.fill_diagonal(damped, diagonal * (1 + damping))
-            _, step, failed = dposv(damped.T, gradient, lower=True, overwrite_a=True)
+            factor, step, failed = dposv(damped.T, slope, lower=True, overwrite_a=True)
             if not failed:
-                if attempt == 0 and damping < 1e-3 and step @ gradient < tolerance:
-                    return point, True
-                if attempt == 0 and damping < 1e-3 and point.deviance - 3 * step @ gradient > rival:
-                    return point, False
+                promise, trusted = step @ slope, attempt == 0 and damping < 1e-3
+                if trusted and (promise < tolerance or point.deviance - 3 * promise > rival):
+                    return point, promise < tolerance
                 moved = move(point, step)
                 if moved is not None and moved.deviance <= point.deviance:
                     break
@@ -58,6 +59,16 @@ def damped_newton(
             return point, True
         if point.deviance - 3 * gain * (max_steps - done) > rival:
             break
+        while gradient is not None and trusted:  # The old information serves while the steps shrink quickly.
+            slope = gradient(point)
+            step = dpotrs(factor, slope, lower=True)[0]
+            last, promise = promise, step @ slope
+            if promise < tolerance:
+                return point, True
+            moved = move(point, step) if promise < 0.2 * last else None
+            if moved is None or moved.deviance > point.deviance:
+                break
+            point = moved
     return point, False
 
 
