@@ -1,13 +1,304 @@
-"""Fit a graph to what remains when common factors are removed."""
+"""Fit a graph to what remains when common factors are removed.
 
+A large eigenvalue alone proves nothing: hubs and smooth fields have them too. So the factors are
+estimated in turn with a cheap Markov graph, which takes back its own modes. A factor that stays far
+stronger than the graph allows is accepted. One in doubt must earn its place in a full fit.
+"""
+
+import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
+import numpy as np
+import scipy.sparse as sp
+
+from undergraph.arrays import Floats, no_pairs
 from undergraph.covariance import SampleCorrelation
-from undergraph.observations.preparation import Prepared
+from undergraph.errors import InputError
+from undergraph.filters import Filter
+from undergraph.observations.factors import Components, Moments, deviance, model_precision, noise_edge, observed_hubs
+from undergraph.observations.record import Prepared, counted, visible_strength
+from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
+
+Solver = Callable[[SampleCorrelation], GraphEstimate]
+
+_MOST_FACTORS = 10
+_LEAST_NODES, _SMALL_NODES, _DENSE_NODES, _SAMPLE_NODES, _HUGE_NODES = 8, 40, 400, 4000, 50_000
+_POSSIBLE, _CERTAIN = 1.6, 18.0
+"""Strengths, over the noise edge. The slow modes of a non-Markov filter fall between the two."""
 
 
 def fit_with_factors(
-    prepared: Prepared, options: Options, solve: Callable[[SampleCorrelation], GraphEstimate], n_factors: int | None
+    prepared: Prepared, options: Options, solve: Solver, n_factors: int | None
 ) -> tuple[Prepared, GraphEstimate]:
-    return prepared, solve(prepared.correlation)
+    """Remove `n_factors` common factors, or as many as the data show, and `solve` for the graph."""
+    correlation = prepared.correlation
+    if correlation.n_nodes < 2:
+        return prepared, _no_graph(correlation.n_nodes)
+    most = int(min(correlation.n_nodes, correlation.n_samples) - 1) // 2
+    if n_factors is not None and n_factors > most:
+        raise InputError(
+            f"factors={n_factors} leaves too little of {correlation.n_nodes:,} columns and {prepared.n_rows:,} rows. "
+            f"At most {most:,} can be removed."
+        )
+    search = _Search(prepared, options, solve)
+    fit = search.detect() if n_factors is None else search.force(n_factors)
+    prepared = _reported(prepared, fit)
+    if not len(fit.estimate.pairs):
+        limit = visible_strength(correlation.n_nodes, correlation.n_samples)
+        notice = f"No edge was found. These rows can show partial correlations from about {limit:.2g} up, not weaker."
+        prepared = replace(prepared, notices=(*prepared.notices, notice))
+    return prepared, fit.estimate
+
+
+@dataclass(frozen=True)
+class _Guess:
+    """A graph's precision, with the components that are strongest against it; the first `count` are factors."""
+
+    precision: Any
+    components: Components
+    count: int
+    n_edges: int = 0
+
+    @property
+    def factors(self) -> Components:
+        return self.components.first(self.count)
+
+
+@dataclass(frozen=True)
+class _Fit:
+    estimate: GraphEstimate
+    correlation: SampleCorrelation
+    deviation: Floats
+    """What the factors leave of each variable."""
+    guess: _Guess | None = None
+
+    @property
+    def count(self) -> int:
+        return self.guess.count if self.guess else 0
+
+
+class _Search:
+    def __init__(self, prepared: Prepared, options: Options, solve: Solver) -> None:
+        self.correlation, self.lost = prepared.correlation, prepared.lost
+        self.moments = Moments.of(self.correlation)
+        self.size, self.n = self.correlation.n_nodes, self.correlation.n_samples
+        self.edge = noise_edge(self.size, self.n)
+        self.solve, self.corrected = solve, bool(prepared.steps)
+        self.options = replace(options, nonnegative=False, fdr=None)
+
+    def detect(self) -> _Fit:
+        if self.size < _LEAST_NODES or (self.size <= _SMALL_NODES and self.lost is None and _is_clean(self.plain)):
+            return self.plain
+        guess = self.candidates()
+        if guess is None:
+            return self.plain
+        guess = self.settle(guess, prune=True, rounds=3)
+        if guess.count and not self.n_certain(guess) and self.outdoes(self.plain, guess):
+            return self.plain
+        guess = self.settle(guess, prune=True)
+        certain = self.n_certain(guess)
+        best = self.fit(self.settle(replace(guess, count=certain))) if certain else self.plain
+        if certain < guess.count and not self.outdoes(best, guess):
+            best = self.extend(best, guess)
+        if best.count and self.size <= _DENSE_NODES and not _is_clean(best) and not _far_sparser(best, self.plain):
+            return self.plain  # No model fits, and the top modes of a smooth field are not factors.
+        return best
+
+    def extend(self, best: _Fit, guess: _Guess) -> _Fit:
+        """Try the doubtful factors down to the widest gap in their strengths, and then all of them."""
+        strength = np.maximum(guess.components.strength[best.count : guess.count + 1], self.edge)
+        for count in sorted({best.count + 1 + int(np.argmax(strength[:-1] / strength[1:])), guess.count}):
+            rival = self.fit(self.settle(replace(guess, count=count)))
+            if not self.is_better(rival, best):
+                break
+            best = rival
+            if _is_clean(best):
+                break
+        return best
+
+    def force(self, count: int) -> _Fit:
+        return self.fit(self.settle(self.principal(self.spikes(self.moments, count), count))) if count else self.plain
+
+    @cached_property
+    def plain(self) -> _Fit:
+        if self.lost is None:
+            return _Fit(self.solve(self.correlation), self.correlation, np.ones(self.size))
+        return self.fit(self.settle(self.principal(self.spikes(self.moments, 0), 0)))
+
+    @cached_property
+    def room(self) -> Floats | None:
+        return self.moments.room()
+
+    @staticmethod
+    def spikes(moments: Moments, count: int) -> Components:
+        return moments.components(None, moments.start(count), 3)
+
+    def candidates(self) -> _Guess | None:
+        """The principal components, down to the last that rises above the noise and loads on most variables."""
+        most = int(min(_MOST_FACTORS, self.size // 6, self.n // 10))
+        if not most:
+            return None
+        if self.size > 2 * _SAMPLE_NODES and not self.moments.is_matrix:
+            some = Moments(np.ascontiguousarray(self.moments.array[:: self.size // _SAMPLE_NODES]), False)
+            if self.spikes(some, 4).strength[0] < 1.3 * noise_edge(len(some.array), self.n):
+                return None
+        spikes = self.spikes(self.moments, most)
+        floor = np.maximum(1 - (np.cumsum(spikes.strength) - spikes.strength) / self.size, 0)
+        sizes = np.abs(spikes.covariances)
+        typical = np.median(sizes, axis=0)
+        pervasive = typical > np.maximum(2 * np.sqrt(floor / self.n), 0.35 * np.sqrt(np.mean(sizes**2, axis=0)))
+        found = np.flatnonzero((pervasive & (spikes.strength > _POSSIBLE * self.edge * floor))[:most])
+        return self.principal(spikes, int(found[-1]) + 1) if len(found) else None
+
+    def principal(self, spikes: Components, count: int) -> _Guess:
+        """A first guess: the variables are independent, given so many principal components."""
+        left = max(self.size - spikes.strength[:count].sum(), 1e-6) / (self.size - count)
+        precision = sp.eye_array(self.size, format="csr") / left
+        return _Guess(precision, spikes._replace(strength=spikes.strength / left), count)
+
+    def n_certain(self, guess: _Guess) -> int:
+        if self.size <= _SMALL_NODES:
+            return 0
+        return int(np.count_nonzero(guess.factors.strength > _CERTAIN * self.edge))
+
+    def completed(self, precision: Any) -> Moments:
+        return self.moments if self.lost is None else self.moments.restored(self.lost, precision, self.room)
+
+    def remainder(self, guess: _Guess, n_samples: float) -> tuple[SampleCorrelation, Floats]:
+        return self.completed(guess.precision).without(guess.factors, n_samples, self.room)
+
+    def under(self, precision: Any, guess: _Guess) -> _Guess:
+        components = self.completed(precision).components(precision, guess.components.covariances)
+        return replace(guess, precision=precision, components=components)
+
+    def step(self, guess: _Guess, n_samples: float) -> _Guess:
+        from undergraph.wide.markov import fit_markov
+
+        correlation, deviation = self.remainder(guess, n_samples)
+        graph = fit_markov(correlation, self.options)
+        return replace(self.under(model_precision(graph, deviation), guess), n_edges=len(graph.pairs))
+
+    def settle(self, guess: _Guess, *, prune: bool = False, rounds: int = 15) -> _Guess:
+        """Alternate between the graph and the factors; with `prune`, drop those that the graph takes over.
+
+        At first the graph is told of few rows and so holds strong edges only. With weak ones it would
+        patch the errors of the loadings, which would then stay.
+        """
+        if self.size > _HUGE_NODES and self.n_certain(guess) == guess.count and not (prune and self.hubs(guess)):
+            return guess  # What a graph would correct falls with the number of variables.
+        strict = min(self.n, max(200, 43 * math.log(self.size)))
+        with blas_threads(1):
+            for n_samples, limit in ((strict, rounds), (self.n, 1 + rounds // 5)):
+                for _ in range(limit):
+                    before, guess = guess, self.step(guess, n_samples)
+                    if prune:
+                        guess = self.pruned(guess)
+                        if not guess.count:
+                            return guess
+                    if guess.count == before.count and self.change(before, guess) < 0.02 * self.size:
+                        break
+        return guess
+
+    def hubs(self, guess: _Guess) -> int:
+        return observed_hubs(guess.factors, guess.precision) if self.size > _SMALL_NODES else 0
+
+    def pruned(self, guess: _Guess) -> _Guess:
+        if hubs := self.hubs(guess):
+            count = max(guess.count - hubs, 0)
+            return self.principal(self.spikes(self.moments, count), count)
+        return replace(guess, count=int(np.count_nonzero(guess.factors.strength > _POSSIBLE * self.edge)))
+
+    def change(self, before: _Guess, after: _Guess) -> float:
+        """About the deviance that separates two estimates of what is removed."""
+        old, new = before.factors, after.factors
+        overlap = new.weights.T @ old.covariances
+        moved = float(np.maximum(1 - np.vecdot(overlap, overlap), 0) @ new.strength)
+        if self.lost is not None:
+            old_pull, new_pull = (guess.precision @ self.lost for guess in (before, after))
+            shift = new_pull / (self.lost.T @ new_pull) - old_pull / (self.lost.T @ old_pull)
+            moved += float((shift.T @ self.moments.times(shift) * (self.lost.T @ new_pull)).item())
+        return self.n * moved
+
+    def fit(self, guess: _Guess) -> _Fit:
+        """Solve; where the size allows, estimate the factors again under a filter that is not Markov."""
+        for _ in range(4):
+            correlation, deviation = self.remainder(guess, self.n - guess.count)
+            fit = _Fit(self.solve(correlation), correlation, deviation, guess)
+            if self.size > _DENSE_NODES or fit.estimate.precision is not None:
+                break
+            if (precision := model_precision(fit.estimate, deviation)) is None:
+                break
+            before, guess = guess, self.under(precision, guess)
+            if self.change(before, guess) < 0.3 * self.size:
+                break
+        return fit
+
+    def outdoes(self, fit: _Fit, guess: _Guess) -> bool:
+        """Whether a fit passes its test with about as few edges as the further factors would leave."""
+        return _passes(fit) and len(fit.estimate.pairs) <= guess.n_edges + 0.1 * self.size
+
+    def is_better(self, rival: _Fit, best: _Fit) -> bool:
+        """By deviance, with a price on each edge and loading that grows with the lack of fit."""
+        assert rival.guess is not None
+        strong = rival.guess.factors.strength[-1] > min(_CERTAIN, 0.6 * self.size) * self.edge
+        convincing = _is_clean(rival) and (strong or not self.corrected or self.size > _SMALL_NODES)
+        if not (convincing or _far_sparser(rival, best)):
+            return False
+        saved_edges = len(best.estimate.pairs) - len(rival.estimate.pairs)
+        loadings = (rival.count - best.count) * self.size
+        if self.size > _DENSE_NODES:
+            return saved_edges > 0.1 * len(best.estimate.pairs) + 3 or (convincing and not _passes(best))
+        deviances = []
+        for fit in (best, rival):
+            precision = model_precision(fit.estimate, fit.deviation)
+            if precision is None:
+                return False
+            deviances.append(self.n * deviance(self.completed(precision).array, precision, fit.count))
+        test = rival.estimate.goodness_of_fit
+        gain = (deviances[0] - deviances[1]) / max(test.ratio if test else 1.0, 1.0)
+        return gain + saved_edges * (2 * math.log(self.size) + 3) > 4 * loadings + 20
+
+
+def _passes(fit: _Fit) -> bool:
+    test = fit.estimate.goodness_of_fit
+    return test is None or test.fits
+
+
+def _is_clean(fit: _Fit) -> bool:
+    """A factor shows as a lack of fit, as a dense graph, or as a filter far steeper than Markov."""
+    size, filter = fit.estimate.n_nodes, fit.estimate.filter
+    steep = filter is not None and "power" in filter.family and filter.coefficients[0] < -1.3
+    return _passes(fit) and not steep and len(fit.estimate.pairs) <= size * min(size - 1, max(10, size / 4)) / 4
+
+
+def _far_sparser(fit: _Fit, other: _Fit) -> bool:
+    """Half the edges are gone, but a graph remains."""
+    return fit.estimate.n_nodes / 4 <= len(fit.estimate.pairs) < len(other.estimate.pairs) / 2
+
+
+def _no_graph(n_nodes: int) -> GraphEstimate:
+    none = np.empty(0)
+    return GraphEstimate(
+        n_nodes, no_pairs(), none, "no search", none, none, filter=Filter("markov"), scale=np.ones(n_nodes),
+        precision=sp.csr_array(np.eye(n_nodes)), notices=("Fewer than two columns vary freely, so no edge is possible.",),
+    )  # fmt: skip
+
+
+def _reported(prepared: Prepared, fit: _Fit) -> Prepared:
+    if fit.guess is None:
+        return prepared
+    units = prepared.units.copy()
+    units[prepared.active] *= fit.deviation
+    changed = replace(prepared, correlation=fit.correlation, units=units, lost=None)
+    if not fit.count:
+        return changed
+    standard = fit.guess.factors.loadings
+    loadings = np.zeros((len(units), fit.count))
+    loadings[prepared.active] = standard * np.copysign(1, standard.sum(axis=0)) * prepared.units[prepared.active, None]
+    share = np.sum(standard**2) / len(standard)
+    step = f"Removed {counted(fit.count, 'common factor')}, with {share:.0%} of the variance."
+    return replace(changed, factor_loadings=loadings, steps=(*prepared.steps, step))

@@ -60,7 +60,7 @@ def drop_repeated_rows(work: Columns) -> None:
     """Rows of continuous values do not recur by chance, and a repeat adds no evidence."""
     chosen = work.representatives(8)
     signature = np.zeros(work.n_rows)
-    for weight, column in zip(np.sqrt(np.arange(2, 10)) / work.survey().deviation[chosen], chosen, strict=False):
+    for weight, column in zip(np.sqrt(2 + np.arange(len(chosen))) / work.survey().deviation[chosen], chosen, strict=True):
         signature += weight * (np.nan_to_num(work.values[column]) if work.gaps else work.values[column])
     distinct = 1 + np.count_nonzero(np.diff(np.sort(signature)))
     if distinct > 0.98 * work.n_rows or distinct < 15:

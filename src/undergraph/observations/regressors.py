@@ -36,7 +36,11 @@ class Regressors:
     @property
     def rank(self) -> int:
         """The degrees of freedom that they take, with the mean."""
-        return len(self.basis) + (1 if self.groups is None else 1 + int(np.count_nonzero(np.diff(self.groups))))
+        return len(self.basis) + self.n_groups
+
+    @property
+    def n_groups(self) -> int:
+        return 1 if self.groups is None else 1 + int(np.count_nonzero(np.diff(self.groups)))
 
     @property
     def basis(self) -> Floats:

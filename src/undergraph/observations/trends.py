@@ -1,10 +1,13 @@
 """Steps on slow movements: wandering levels, each recording's own level, trends and seasons."""
 
+from collections.abc import Iterator
+
 import numpy as np
+from scipy.special import ndtri
 
 from undergraph.arrays import Floats, Ints, Mask
 from undergraph.observations.columns import Columns
-from undergraph.observations.moments import critical_z, standardise, trend_basis
+from undergraph.observations.moments import autocorrelation, critical_z, standardise, trend_basis, unit_rows
 from undergraph.observations.regressors import Regressors
 from undergraph.observations.serial import LEAST_ROWS, looks_dependent
 
@@ -14,23 +17,40 @@ _MOST_SEASONS = 8
 
 
 def notice_sorted_rows(work: Columns) -> None:
-    """Rows that were sorted by a column look like a trend, but time has nothing to do with it."""
+    """Rows sorted by a column or a total look like a trend, and removing it would link the total's parts."""
     found = work.survey()
-    if work.n_rows < LEAST_ROWS or work.regressors:
+    if work.n_rows < LEAST_ROWS or np.max(found.trend[:, 0] ** 2) * work.n_rows < critical_z(3 * len(work)) ** 2 / 2:
         return
-    rising = np.flatnonzero(np.abs(found.trend[:, 0]) > 0.5)
-    for column in rising[np.argsort(-found.lag_one[rising])[:5]]:
+    chosen = np.argsort(-np.abs(found.trend[:, 0]), kind="stable")[: max(2, min(16, 2**22 // work.n_rows))]
+    scores = standardise(work.values[chosen].astype(float), work.gaps)[0]
+    for what, key in _sort_keys(work, chosen, scores):
+        by_key = Regressors(work.n_rows)
+        by_key.add(np.array([key, key * key]))
+        rest, _, _, left = standardise(by_key.residuals(scores, False), False)
+        lag_one = autocorrelation(rest[left > 1e-3], 1, work.breaks)
+        if len(lag_one) and np.median(np.abs(lag_one)) < 0.1 + 2 / np.sqrt(work.n_rows):
+            work.in_time_order = False
+            work.notices.append(f"The rows seem sorted by {what}, so their order was not taken for time.")
+            return
+
+
+def _sort_keys(work: Columns, chosen: Ints, scores: Floats) -> Iterator[tuple[str, Floats]]:
+    """What the rows might be sorted by. `scores` are those of the chosen columns, which rise or fall the most."""
+    for column, key in zip(chosen[:4], scores, strict=False):
         steps = np.diff(work.values[column][~np.isnan(work.values[column])])
         if (steps >= 0).all() or (steps <= 0).all():
-            work.regressors.add(np.nan_to_num(work.values[[column]], nan=found.mean[column]).astype(float))
-            others = work.representatives(32, np.arange(len(work)) != column)
-            scores = standardise(work.sample(others), work.gaps)[0]
-            work.regressors.clear()
-            lag_one = np.vecdot(scores[:, 1:], scores[:, :-1]) / scores.shape[1]
-            if np.abs(lag_one).mean() < 0.1 + 2 / np.sqrt(work.n_rows):
-                work.in_time_order = False
-                work.steps.append(f"The rows are sorted by {work.listed(np.array([column]))}, so not a time series.")
-                return
+            yield work.listed(np.array([column])), key
+    if work.lost is None and work.has_matrix and not work.gaps:
+        total = np.einsum("i,ij->j", work.units, work.values)
+        found = work.survey()
+        jitter_of_parts = 2 * (work.units * found.deviation) ** 2 @ (1 - found.lag_one)
+        if np.var(np.diff(total)) < 0.2 * min(jitter_of_parts, np.var(total)):
+            yield "their total", unit_rows(total[None])[0]
+    # Sorted values follow the normal quantiles, which a drift in time has no cause to do.
+    quantiles = ndtri((np.arange(work.n_rows) + 0.5) / work.n_rows)
+    line, curve = (np.sum((scores @ shape) ** 2) for shape in unit_rows(np.array([work.times, quantiles])))
+    if curve > line:
+        yield "some score", quantiles
 
 
 def take_changes(work: Columns) -> None:
@@ -47,7 +67,8 @@ def take_changes(work: Columns) -> None:
     wandering = returning < min(_EXTREME_WALK, work.n_rows / 3)
     if not wandering.any():
         return
-    if np.median(returning[returning < 3 * _EXTREME_WALK]) > _TYPICAL_WALK:
+    typical = 3 + (_TYPICAL_WALK - 3) / np.sqrt(work.regressors.n_groups)  # The mean over many walks tends to 3.
+    if np.median(returning[returning < 3 * _EXTREME_WALK]) > typical:
         return
     if wandering.sum() > len(work) / 2:
         wandering = returning < 3 * _EXTREME_WALK
@@ -87,7 +108,7 @@ def _walk_evidence(work: Columns, block: Ints, one_signed: Mask) -> Floats:
     follows = work.history[1:] > 0
     line = Regressors(work.n_rows)
     line.add(np.vstack([work.times, work.regressors.given]), groups=work.regressors.groups)
-    n_runs = line.rank - len(line.basis)
+    n_runs = line.n_groups
     returning, spread = [], []
     for logged in (np.zeros(len(block), bool), one_signed):
         levels = _levels(work, block, logged)
