@@ -12,12 +12,14 @@ from undergraph.errors import InputError
 from undergraph.observations import marginals, redundancy, trends
 from undergraph.observations.columns import Columns
 from undergraph.observations.loading import load
+from undergraph.observations.moments import trend_basis, unit_rows
 from undergraph.observations.record import Record, counted
 from undergraph.observations.series_regression import lagged_moments, regress
 from undergraph.problem import Options
 from undergraph.processes import MAX_NODES, Regression
 
 _LEAST_STEPS = 5
+_BLOCKS = 24
 _UNIT_ROOT = 30.0
 """A random walk's steps x (1 - autocorrelation) is below this 999 times in 1000."""
 
@@ -74,7 +76,7 @@ def prepare_series(values: Any, names: Sequence[Hashable], segments: Ints | None
         marginals.mask_wild_cells,
         lambda work: _centre_recordings(work, segments),
         _difference_unit_roots,
-        trends.remove_trends,
+        _remove_clear_trends,
     ]
     for step in steps:
         if len(work):
@@ -137,6 +139,16 @@ def _difference_unit_roots(work: Columns) -> None:
     trends.take_changes(work)
     if len(work.notices) > said:
         work.notices[said] = f"The series has a unit root. {work.notices[said]}"
+
+
+def _remove_clear_trends(work: Columns) -> None:
+    """The means of long blocks must follow the trend; a process's slow modes deceive any test on single rows."""
+    if work.n_rows >= 2 * _BLOCKS:
+        starts = np.linspace(0, work.n_rows, _BLOCKS, endpoint=False).astype(int)
+        sums = work.each_block(lambda block: np.add.reduceat(np.nan_to_num(_scores(work, block)), starts, axis=1))
+        explained = unit_rows(np.concatenate(sums)) @ unit_rows(trend_basis(np.arange(_BLOCKS))).T
+        if np.sum(explained**2, axis=1).max() > 0.75:
+            trends.remove_trends(work)
 
 
 def unit_root_notice(series: Series, regression: Regression) -> str | None:

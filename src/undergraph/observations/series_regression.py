@@ -131,6 +131,15 @@ class _Asymmetry:
         return np.diag(links.sum(axis=1) + 0.25) - links, gradient
 
 
+def _rough_log_units(coefficients: Floats, by_row: Floats, by_column: Floats) -> Floats:
+    """Least squares on log(d_i / d_j) = log(K[i, j] / K[j, i]) / 2, over the pairs with a clear entry."""
+    std_error = np.sqrt(np.outer(by_row.diagonal(), by_column.diagonal()))
+    z_scores = np.maximum(np.abs(coefficients) / std_error, 1)
+    sizes = np.log(z_scores * std_error)
+    links = 4 * (np.maximum(z_scores, z_scores.T) > 3) / (z_scores**-2 + z_scores.T**-2)
+    return np.linalg.solve(np.diag(links.sum(axis=1) + 0.25) - links, np.sum(links * (sizes - sizes.T), axis=1) / 2)
+
+
 @dataclass(frozen=True)
 class Symmetry:
     rough: Symmetrised
@@ -141,10 +150,10 @@ class Symmetry:
 def find_symmetry(regression: Regression) -> Symmetry:
     lag, n_nodes = first_lag(regression), len(regression.estimate)
     found, _ = damped_newton(
-        _Asymmetry(lag, np.zeros(n_nodes)),
+        _Asymmetry(lag, _rough_log_units(*lag)),
         _Asymmetry.system,
         lambda point, step: _Asymmetry(lag, point.log_units + step / max(1, np.abs(step).max())),
-        tolerance=0.2 + 0.02 * n_nodes,
+        tolerance=0.1 + 0.01 * n_nodes,
     )
     weight = 1 / np.outer(found.by_row.diagonal(), found.by_column.diagonal())
     std_error = ((weight + weight.T) / (1 + np.eye(n_nodes))) ** -0.5

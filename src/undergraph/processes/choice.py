@@ -7,11 +7,13 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from undergraph.problem import Progress
+from undergraph.processes.dense_roots import dense_roots
 from undergraph.processes.laws import FreeLaw, Law, Polynomial, PowerCurve, ShiftedCount
 from undergraph.processes.model import Model
 from undergraph.processes.objective import ProcessFit
 from undergraph.processes.starts import Symmetrised, root_of, start_from
 from undergraph.search import search
+from undergraph.selection import EdgePrior
 
 Timing: TypeAlias = Literal["steps", "continuous", "none"]
 """Whether f comes from gaps of whole steps, from gaps in continuous time, or is any smooth function."""
@@ -39,8 +41,25 @@ def choose(model: Model, rough: Symmetrised, timing: Timing, progress: Progress)
         progress("Fitting", stage, n_stages + 1)
         best = _improved(best.tempered(excess ** (stage / n_stages - 1)), timing)
     if n_stages and n_nodes <= _FEW_NODES and not best.goodness_of_fit.fits:
-        return sorted([best, *_from_starts(model, rough, timing)], key=lambda fit: fit.score)
-    return [best, *fits[1:]]
+        best, *fits = sorted([best, *_from_starts(model, rough, timing)], key=lambda fit: fit.score)
+    return [_shaken(best, timing), *fits]
+
+
+def _shaken(fit: ProcessFit, timing: Timing) -> ProcessFit:
+    """Escape where no single move gains: let in every edge with some evidence, then prune again."""
+    space = fit.model.space
+    generous = EdgePrior(-max(0.7, np.log(space.n_nodes / 8)), np.empty((0, 3)))
+    for _ in range(3):
+        other = searched(search(fit, space, fit.model.n_samples, generous, rounds=4))
+        if other.score > fit.score - 0.5 or np.array_equal(other.support, fit.support):
+            break
+        fit = _improved(other, timing)
+    return fit
+
+
+def is_dense(fit: ProcessFit) -> bool:
+    """Whether so many pairs are edges that the graph may only be copying K."""
+    return bool(fit.support.sum() > 0.4 * fit.model.space.n_nodes**2 / (1 if fit.model.directed else 2))
 
 
 def searched(fit: ProcessFit) -> ProcessFit:
@@ -51,6 +70,10 @@ def _from_starts(model: Model, rough: Symmetrised, timing: Timing) -> list[Proce
     def start(order: int, laws: list[Law], loops: bool = False) -> ProcessFit:
         return start_from(replace(model, loops=loops), rough, root_of(rough, order, directed=model.directed), laws)
 
+    def after_steps(order: int) -> ProcessFit:
+        return start(order, [ShiftedCount(order, _FLEXIBLE), ShiftedCount(1, _FLEXIBLE)])
+
+    even = rough.may_be_a_square and not model.directed
     by_timing: dict[Timing, list[Law]] = {
         "steps": [ShiftedCount(1, _FLEXIBLE), ShiftedCount(0, _FLEXIBLE)],
         "continuous": [ShiftedCount(0, _FLEXIBLE)],
@@ -58,8 +81,7 @@ def _from_starts(model: Model, rough: Symmetrised, timing: Timing) -> list[Proce
     }
     starts = [start(1, by_timing[timing])]
     if timing == "steps":
-        even = [2, 4] if rough.may_be_a_square and not model.directed else []
-        starts += [start(order, [ShiftedCount(order, _FLEXIBLE), ShiftedCount(1, _FLEXIBLE)]) for order in [3, *even]]
+        starts += map(after_steps, [3, 2] if even else [3])
     elif timing == "none":
         starts.append(start(3, [Polynomial(3)]))
     starts.sort(key=lambda fit: fit.score)
@@ -68,9 +90,23 @@ def _from_starts(model: Model, rough: Symmetrised, timing: Timing) -> list[Proce
     for other in starts[1:]:
         if _worth_a_search(other, starts[0], fits[0]):
             fits = _ranked(fits, searched(other), timing)
+    for order in [5, 4] if even else [5]:
+        if timing == "steps" and (_shortest(fits[0]) > 3 or not fits[0].goodness_of_fit.fits):
+            fits = _ranked(fits, searched(after_steps(order)), timing)
+    if timing == "steps" and 4 < model.space.n_nodes <= _FEW_NODES and _is_suspect(fits[0]):
+        laws: list[Law] = [*(ShiftedCount(shortest, _FLEXIBLE) for shortest in range(1, 5)), FreeLaw(0, _MAX_DEGREE)]
+        for root in dense_roots(rough.matrix, model.space, 5, directed=model.directed):
+            if _is_suspect(fits[0]):
+                fits = _ranked(fits, searched(start_from(model, rough, root, laws)), timing)
     if fits[0].model.loops or not fits[0].goodness_of_fit.fits:
         fits = _ranked(fits, searched(start(1, by_timing[timing][:1], loops=True)), timing)
     return fits
+
+
+def _is_suspect(fit: ProcessFit) -> bool:
+    """Whether the fit has the marks of a local optimum."""
+    unusual = fit.model.loops or not isinstance(fit.model.law, ShiftedCount)
+    return unusual or is_dense(fit) or fit.goodness_of_fit.p_value < 0.01
 
 
 def _worth_a_search(start: ProcessFit, first: ProcessFit, best: ProcessFit) -> bool:
@@ -106,7 +142,7 @@ def best_model(fit: ProcessFit, timing: Timing) -> ProcessFit:
     tried = {(fit.model.law, fit.model.loops)}
     while fit.deviance < np.inf:
         law, loops = fit.model.law, fit.model.loops
-        neighbours = [(other, loops) for other in _neighbours(law, timing, fit.model.is_walk)]
+        neighbours = [(other, loops) for other in _neighbours(fit, timing)]
         neighbours += [(law, not loops)] * (timing != "none" or fit.model.error_effect is not None)
         untried = [each for each in neighbours if each not in tried]
         if not untried:
@@ -117,10 +153,20 @@ def best_model(fit: ProcessFit, timing: Timing) -> ProcessFit:
     return fit
 
 
-def _neighbours(law: Law, timing: Timing, is_walk: bool) -> list[Law]:
+def _shortest(fit: ProcessFit) -> int:
+    """The lowest power of W that matters in f."""
+    law = fit.model.law
+    if isinstance(law, ShiftedCount):
+        return law.shortest
+    sizes = np.abs(law.series(fit.point.parameters, 16)[0])
+    return int(np.argmax(sizes > 0.1 * sizes.max()))
+
+
+def _neighbours(fit: ProcessFit, timing: Timing) -> list[Law]:
+    law = fit.model.law
     laws: list[Law] = []
     if timing != "none":
-        shortest = law.shortest if isinstance(law, ShiftedCount) else int(timing == "steps")
+        shortest = _shortest(fit) if timing == "steps" else 0
         laws += [ShiftedCount(shortest, count) for count in ("Poisson", "geometric", _FLEXIBLE)]
         if timing == "steps":
             laws += [ShiftedCount(shortest, "fixed")] * (shortest > 0)
@@ -128,6 +174,6 @@ def _neighbours(law: Law, timing: Timing, is_walk: bool) -> list[Law]:
         laws.append(FreeLaw(0, _MAX_DEGREE))
     if isinstance(law, Polynomial):
         laws += [Polynomial(near) for near in (law.degree + 1, law.degree - 1, law.degree + 2) if 1 <= near <= _MAX_DEGREE]
-    elif not is_walk:
+    elif not fit.model.is_walk:
         laws.append(Polynomial(3 if timing != "none" else 5))
     return laws + [PowerCurve()] * (timing == "none")

@@ -3,13 +3,62 @@
 from collections.abc import Iterator
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
-from undergraph.processes.choice import Timing
+from undergraph.arrays import symmetric_matrix
+from undergraph.processes.choice import Timing, is_dense
 from undergraph.processes.objective import ProcessFit
 from undergraph.processes.starts import Symmetrised
 from undergraph.search import Edges
 
+_TIE = 4.0
+"""Scores that are nearer than this do not decide between two graphs."""
 
-def doubts(best: ProcessFit, rivals: list[ProcessFit], rough: Symmetrised, edges: Edges, timing: Timing) -> Iterator[str]:
-    if not len(edges.pairs) or np.all(edges.probability > 2):
-        yield "No edge stands out."
+
+def doubts(
+    best: ProcessFit, rivals: list[ProcessFit], rough: Symmetrised, edges: Edges, timing: Timing
+) -> Iterator[str]:
+    """Sentences for the user."""
+    model = best.model
+    if not len(edges.pairs):
+        yield "No link stands out from the noise, which does not show that there is none." + (
+            " Gaps much longer than the process's memory leave no trace of its graph." * (timing != "none")
+        )
+        return
+    if timing == "steps":
+        yield from _even_gaps(best, rough, edges)
+    if timing != "none" and is_dense(best) and model.space.n_nodes > 7:
+        yield (
+            "No sparse graph explains the data, and a dense one does not reveal the gaps. The edges may be what "
+            "happens between observations, not single steps."
+        )
+    if np.median(np.abs(edges.weight) / edges.std_error) < 3.5 and edges.probability.min() < 1:
+        yield "Most edges barely stand out from the noise, so others are probably missing. More data would tell."
+    ties = [rival for rival in rivals if rival.model.temper == 1 and rival.score < best.score + _TIE]
+    if (differing := max((int(np.sum(rival.support != best.support)) for rival in ties), default=0)) > 3:
+        yield f"Another graph, which differs in {differing} pairs, fits as well. The data do not decide between them."
+
+
+def _even_gaps(best: ProcessFit, rough: Symmetrised, edges: Edges) -> Iterator[str]:
+    model = best.model
+    graph = symmetric_matrix(model.space.n_nodes, edges.pairs, np.ones(len(edges.pairs)))
+    n_components, component = connected_components(graph)
+    shares = np.abs(model.law.series(best.point.parameters, 64)[0])
+    even = shares[1::2].sum() < 0.02 * shares.sum()
+    # A component is bipartite when its double cover falls in two.
+    if even and connected_components(sp.kron(graph, [[0, 1], [1, 0]]))[0] > n_components + np.sum(graph.sum(axis=1) == 0):
+        yield (
+            "The gaps are always even and the graph is bipartite, so no observation links its two sides. The data "
+            "do not identify the one-step graph: this is one of several that give the same observations."
+        )
+        return
+    stays = model.loops or shares[0] > 0.02 * shares.sum() or not best.goodness_of_fit.fits
+    two_sides = model.is_walk or np.sum(np.bincount(component) > 1) > 1 or not best.goodness_of_fit.fits
+    if stays and two_sides and rough.may_be_a_square and not model.directed:
+        yield (
+            "These data are also what even gaps on a bipartite graph would give. In that case no observation links "
+            "its two sides, the data do not identify the one-step graph, and these edges join nodes two steps apart."
+        )
+    elif even and not model.is_walk and not model.space.nonnegative:
+        yield "The gaps are always even, so the data cannot tell W from -W. The sign makes the weights' sum positive."

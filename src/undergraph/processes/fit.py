@@ -12,7 +12,7 @@ from undergraph.problem import GraphEstimate, Options
 from undergraph.processes.choice import Timing, best_model, choose
 from undergraph.processes.doubts import doubts
 from undergraph.processes.evidence import Evidence, NoisyEntries, TransitionCounts
-from undergraph.processes.laws import Polynomial, PowerCurve
+from undergraph.processes.laws import Polynomial, PowerCurve, ShiftedCount
 from undergraph.processes.model import LOOP, Model, Point
 from undergraph.processes.objective import ProcessFit
 from undergraph.processes.starts import Symmetrised
@@ -42,6 +42,8 @@ def fit_process(
     best, *rivals = choose(Model(evidence, space, Polynomial(1), directed), rough, timing, options.progress)
     refined, prior = refine(best, space, evidence.n_samples)
     best = refined if refined is best else best_model(refined, timing)
+    if isinstance(evidence, TransitionCounts) and best.model.law == ShiftedCount(1, "fixed"):
+        best, space = _with_every_step(best, evidence.counts)
     best = ProcessFit.polished(best.support, best.point, tight=True)
     edges, point = report_edges(best, space, prior, options.fdr), best.point
 
@@ -85,6 +87,21 @@ def fit_noisy_matrix(matrix: Floats, std_error: Floats, options: Options) -> Gra
     return replace(graph, scale=graph.scale * np.sqrt(size))
 
 
+def _with_every_step(fit: ProcessFit, counts: Floats) -> tuple[ProcessFit, PairSpace]:
+    """Where every step is seen, one transition proves an edge, unless it is so rare that a missed step is likelier."""
+    space, (first, second) = fit.model.space, fit.model.space.pairs.T
+    moves = counts * ~np.eye(len(counts), dtype=bool)
+    moves = moves if fit.model.directed else moves + moves.T
+    share = (moves / np.maximum(np.minimum(moves.sum(axis=1)[:, None], moves.sum(axis=0)), 1))[first, second]
+    seen = share > 0.03
+    if moves[first, second][~fit.support].sum() > max(3, 0.05 * counts.sum()) or not fit.support.any():
+        return fit, space
+    if (seen & ~fit.support).any():
+        typical = fit.weights.sum() / moves[first, second][fit.support].sum()
+        fit = fit.refit(fit.support | seen, np.where(fit.support, fit.weights, typical * moves[first, second]))
+    return fit, replace(space, required=space.required | seen)
+
+
 def _on_edges(point: Point, edges: Edges) -> Floats:
     """W without the pairs that were not reported."""
     kept = np.diag(point.nodes[LOOP] != 0)
@@ -101,7 +118,7 @@ def _scaling(point: Point, timing: Timing, nonnegative: bool) -> tuple[float, fl
     radius = float(np.abs(eigenvalues).max()) or 1.0
     at_zero = law.terms(np.zeros(1), point.parameters)
     value, slope = float(at_zero.value[0]), float(at_zero.slope[0])
-    if abs(slope) * radius <= 0.2 * np.median(np.abs(values - value)):
+    if isinstance(law, Polynomial) and abs(slope) * radius <= 0.05 * np.abs(values - value).max():
         return (1 if point.weights.sum() >= 0 else -1) / radius, 1.0, "spectral radius 1"
     slope = abs(slope) if nonnegative else slope
     if isinstance(point.model.evidence, NoisyEntries) and value > 0.1 * np.median(np.abs(values)):
@@ -117,6 +134,6 @@ def _filter(point: Point, factor: float, height: float) -> Filter:
         knots = np.unique(factor * np.concatenate([grid, eigenvalues, [0.0]]))
         values = law.terms(knots / factor, point.parameters).value / height
         return Filter("tabulated", tuple(values.tolist()), knots=tuple(knots.tolist()))
-    coefficients = law.series(point.parameters)[0]
+    coefficients = law.series(point.parameters, 1024)[0]
     coefficients = np.polynomial.polynomial.polytrim(coefficients / factor ** np.arange(len(coefficients)) / height)
     return Filter("polynomial", tuple(coefficients.tolist()))

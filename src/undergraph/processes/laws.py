@@ -13,7 +13,6 @@ from scipy.linalg import solve_triangular
 from undergraph.arrays import Floats
 
 _LEAST_EXCESS = 1e-4
-_CIRCLE = np.exp(2j * np.pi * np.arange(512) / 512)
 
 
 class Terms(NamedTuple):
@@ -49,10 +48,10 @@ class Law(ABC):
     def n_free(self, parameters: Floats) -> int:
         return len(parameters)
 
-    def series(self, parameters: Floats) -> tuple[Floats, Floats]:
-        """The coefficients of f, and their derivatives in the parameters, up to a negligible tail."""
-        terms = self.terms(_CIRCLE, parameters)
-        rows = np.fft.fft(np.vstack([terms.value, terms.sensitivity])).real / len(_CIRCLE)
+    def series(self, parameters: Floats, most: int) -> tuple[Floats, Floats]:
+        """Up to `most` coefficients of f, and their derivatives in the parameters, less a negligible tail."""
+        terms = self.terms(np.exp(np.arange(most // 2 + 1) * (-2j * np.pi / most)), parameters)
+        rows = np.fft.irfft(np.vstack([terms.value, terms.sensitivity]))
         rows = rows[:, : max(np.flatnonzero(np.abs(rows[0]) > 1e-7).max(initial=0), 1) + 2]
         rows[np.abs(rows) < 1e-13] = 0
         return rows[0], rows[1:]
@@ -107,6 +106,8 @@ class ShiftedCount(Law):
         if rescale and abs(t[top]) > 0:
             curves = self.terms(np.broadcast_to(_UNIT, (len(means), len(_UNIT))), grid[..., None]).value
             factors = _UNIT[np.abs(curves - values[top].real).argmin(axis=1)] / abs(t[top])
+            if t[top].real < 0 and values[np.argmax(t.real)].real < values[top].real / 2:
+                factors = -factors
         misfit = np.abs(self.terms(factors[:, None] * t, grid[..., None]).value - values) ** 2
         best = np.nan_to_num(misfit.sum(axis=1), nan=np.inf).argmin()
         return float(factors[best]), grid[:, best]
@@ -191,7 +192,7 @@ class Polynomial(Law):
     def n_free(self, parameters: Floats) -> int:
         return self.degree
 
-    def series(self, parameters: Floats) -> tuple[Floats, Floats]:
+    def series(self, parameters: Floats, most: int) -> tuple[Floats, Floats]:
         return parameters, np.eye(len(parameters))
 
 

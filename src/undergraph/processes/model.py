@@ -19,6 +19,7 @@ LOOP, UNIT, ERROR = range(3)
 _PRIOR_PRECISION = np.array([[1.0], [0.25], [4.0]])
 """A weak pull of a series' node parameters toward zero, for what the data leave open."""
 _RANK_TOLERANCE = 1e-3
+_MOST_POWERS = 96
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Point:
     def _deviance(self) -> float:
         model = self.model
         if model.directed:
-            self._series = model.law.series(self.parameters)
+            self._series = model.law.series(self.parameters, _MOST_POWERS)
             self._powers = _matrix_powers(self.matrix, len(self._series[0]))
             filtered = np.tensordot(self._series[0], self._powers, 1)
         else:
@@ -116,6 +117,13 @@ class Point:
         nodes = self.nodes.copy()
         nodes[LOOP] *= factor * loops
         return Point(replace(self.model, law=law, loops=loops), self.pairs, factor * self.weights, parameters, nodes)
+
+    def with_even_rows(self) -> "Point":
+        """The same directed walk with a typical weight of 1 in every row, so that one prior can describe them all."""
+        source, n_nodes = self.pairs[:, 0], len(self.matrix)
+        total, squares = (np.bincount(source, self.weights**power, n_nodes) for power in (1, 2))
+        factor = np.divide(total, squares, np.ones(n_nodes), where=squares > 1e-200)
+        return Point(self.model, self.pairs, self.weights * factor[source], self.parameters, self.nodes * factor)
 
     @cached_property
     def curve(self) -> tuple[Floats, Floats]:

@@ -34,6 +34,8 @@ class ProcessFit:
         point, converged = damped_newton(
             point, Point.own_system, Point.moved, tolerance=tolerance, max_steps=50 if tight else 8, rival=rival
         )
+        if point.model.is_walk and point.model.directed:
+            point = point.with_even_rows()
         return ProcessFit(support, point, converged)
 
     @property
@@ -103,7 +105,8 @@ class ProcessFit:
 def imitation(model: Model, law: Law, t: Floats, values: Floats) -> tuple[float, Floats]:
     """A factor for the weights and the law's parameters that give about these values at W's eigenvalues."""
     with np.errstate(all="ignore"):
-        return law.imitate(t, values, rescale=not model.is_walk)
+        factor, parameters = law.imitate(t, values, rescale=not model.is_walk)
+    return abs(factor) if model.space.nonnegative else factor, parameters
 
 
 def _price(point: Point) -> float:
