@@ -13,17 +13,17 @@ from undergraph.selection.structure import distinct, locate
 from undergraph.wide.screen import strongest_pairs
 from undergraph.wide.whitening.curve import Curve, Match, rivals
 from undergraph.wide.whitening.evidence import Evidence
-from undergraph.wide.whitening.model import Model, Residuals, Samples
+from undergraph.wide.whitening.model import Model
 from undergraph.wide.whitening.pairs import two_step_keys
+from undergraph.wide.whitening.residuals import Residuals, Samples
 from undergraph.wide.whitening.solve import solve
 
-MAX_ROUNDS = 12
+_MAX_ROUNDS = 12
 _MAX_SCREENS = 3
 _MAX_MEAN_DEGREE = 16
 _HARMLESS_RATIO = 1.03
-_ROUGH, _FINE = (0.6, 6), (0.2, 7)
+_ROUGH, _FINE = (0.6, 6), (0.15, 7)
 """A solve's tolerance and its most passes, while the support is changing and when it has nearly settled."""
-TRACE = None
 
 
 class Climb:
@@ -51,6 +51,11 @@ class Climb:
         return self.survey.model
 
     @property
+    def evidence(self) -> Evidence:
+        self._evidence = self._evidence or Evidence(self.samples, self.survey)
+        return self._evidence
+
+    @property
     def excess(self) -> float:
         """How far the nearby pairs' squared z-scores add up to more than noise would give."""
         nearby = self.survey.correlation[self.survey.is_nearby]
@@ -63,7 +68,7 @@ class Climb:
         spread = math.sqrt(2 / (9 * count))  # Wilson and Hilferty's normal approximation to chi-square
         return GoodnessOfFit(ratio, float(ndtr((1 - spread**2 - np.cbrt(ratio / _HARMLESS_RATIO)) / spread)))
 
-    def run(self, last_round: int = MAX_ROUNDS) -> Self:
+    def run(self, last_round: int = _MAX_ROUNDS) -> Self:
         while not self.ended and self.rounds < last_round:
             self.rounds += 1
             self._advance()
@@ -72,8 +77,6 @@ class Climb:
     def _fit(self, model: Model, tolerance: float, max_passes: int) -> None:
         solved, self.error = solve(self.samples, model, tolerance, max_passes)
         self._look_around(solved)
-        if TRACE:
-            TRACE(self)
 
     def _look_around(self, solved: Residuals) -> None:
         model = solved.model
@@ -81,6 +84,7 @@ class Climb:
         keys = distinct(np.concatenate([near, self.pool]))
         keys = keys[~locate(model.support.keys, keys)[1] & ~locate(self.samples.forbidden, keys)[1]]
         self.survey = self.samples.residuals(model, solved.density, pairs_from_keys(keys))
+        self._evidence: Evidence | None = None
 
     def _screen(self) -> None:
         """Look for correlations anywhere in the whitened samples."""
@@ -92,7 +96,10 @@ class Climb:
     def _better_curve(self) -> Curve | None:
         """The curve of another family, if its gain is worth its coefficients."""
         model, density, residual = self.model, self.survey.density, self.survey.spectral
-        price, weight = self.samples.coefficient_price + 0.02 * max(self.excess, 0.0), self.samples.spectral_weight(model)
+        price, weight = (
+            self.samples.coefficient_price + 0.02 * max(self.excess, 0.0),
+            self.samples.spectral_weight(model),
+        )
 
         def cost(rival: Match) -> float:
             beyond_pole = rival.curve.margin(*model.interval) < -0.05
@@ -104,7 +111,7 @@ class Climb:
         found = rivals(curve, density, curve.coordinates(density) + residual, weight)
         power, noisy = found[:2]
         # A quartic can mimic any curve where most eigenvalues lie, so the families with a pole get their turn first.
-        early = model.operator == "laplacian" and self.rounds < MAX_ROUNDS // 2
+        early = model.operator == "laplacian" and self.rounds < _MAX_ROUNDS // 2
         best = min(found[:2] if early else found, key=cost)
         if curve.family == "power" and best is not power and cost(noisy) < cost(power) / 3:
             best = noisy
@@ -113,13 +120,13 @@ class Climb:
 
     def _next_support(self) -> tuple[Evidence, Mask]:
         """A pair that has left twice stays out, so the search cannot go round in circles."""
-        evidence = Evidence.weigh(self.samples, self.survey)
+        evidence = self.evidence
         twice = self._dropped[1:][self._dropped[1:] == self._dropped[:-1]]
         joining = evidence.newcomers() & ~locate(twice, pair_keys(evidence.pairs))[1]
         return evidence, joining | evidence.is_edge & (evidence.probability > 0.5)
 
     def _advance(self) -> None:
-        curve, n_edges = self._better_curve() if self.rounds < MAX_ROUNDS - 2 else None, len(self.model.weights)
+        curve, n_edges = self._better_curve() if self.rounds < _MAX_ROUNDS - 2 else None, len(self.model.weights)
         if curve is not None:
             self._fit(replace(self.model, curve=curve), *_ROUGH)
         evidence, chosen = self._next_support()

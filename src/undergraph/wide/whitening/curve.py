@@ -105,7 +105,11 @@ def match(
             return None
         terms = curve.terms(density.points)
         gap, jacobian = target - density.from_values @ terms.value, density.from_values @ terms.sensitivity.T
-        deviance, information, gradient = weight * float(gap @ gap), weight * jacobian.T @ jacobian, weight * gap @ jacobian
+        deviance, information, gradient = (
+            weight * float(gap @ gap),
+            weight * jacobian.T @ jacobian,
+            weight * gap @ jacobian,
+        )
         if not restrained:
             return Match(curve, deviance, gap, information, gradient)
         precision, distance = _restraint(curve, density, weight)
@@ -115,7 +119,10 @@ def match(
     start = at(curve)
     assert start is not None
     return damped_newton(
-        start, lambda old: (old.information, old.gradient), lambda old, step: at(old.curve.moved(step)), max_steps=max_steps
+        start,
+        lambda old: (old.information, old.gradient),
+        lambda old, step: at(old.curve.moved(step)),
+        max_steps=max_steps,
     )[0]
 
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from undergraph.arrays import Floats, Ints
-from undergraph.wide.whitening.model import Residuals
 from undergraph.wide.whitening.pairs import strongest_neighbours
 from undergraph.wide.whitening.passes import PRODUCT_DEGREES
 from undergraph.wide.whitening.powers import profiled_information
+from undergraph.wide.whitening.residuals import Residuals
 from undergraph.wide.whitening.spectrum import N_POWERS
 
 _ADD_DEGREES = np.eye(N_POWERS)[np.add.outer(np.arange(3), np.arange(3))]
@@ -89,7 +89,10 @@ class Instruments:
             weighted = _form(powers, instrument, powers)[:, None] * density.to_values
             return density.from_moments.T @ density.from_values @ weighted
 
-        by_weight, at_nodes = polynomials(self.for_pairs), residuals.node_powers * residuals.model.support.linked[:, None]
+        by_weight, at_nodes = (
+            polynomials(self.for_pairs),
+            residuals.node_powers * residuals.model.support.linked[:, None],
+        )
         return residuals.pair_powers @ by_weight, at_nodes @ polynomials(self.for_nodes) / 2, at_nodes @ by_weight / 2
 
     def node_information(self, residuals: Residuals) -> Floats:
@@ -100,7 +103,9 @@ class Instruments:
 
     def diagonal_information(self, residuals: Residuals) -> tuple[Floats, Floats]:
         """The information on each diagonal entry given the node's log unit, and how far that unit can stand in for it."""
-        own, with_unit = (_form(residuals.node_powers, self.kernels[kind], residuals.node_powers) / 2 for kind in (2, 1))
+        own, with_unit = (
+            _form(residuals.node_powers, self.kernels[kind], residuals.node_powers) / 2 for kind in (2, 1)
+        )
         shift = with_unit / self.node_information(residuals)
         return own - (1 - _DIAGONAL_DAMPING) * shift * with_unit, shift
 

@@ -1,16 +1,15 @@
 """What the whitened samples say of each pair, and the next support that follows from it."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from undergraph.arrays import Floats, Mask, Pairs, pair_keys
+from undergraph.arrays import Floats, Ints, Mask, pair_keys
 from undergraph.selection import learn_prior
 from undergraph.selection.structure import learn_structure, locate
 from undergraph.wide.whitening.equations import Instruments
-from undergraph.wide.whitening.model import Model, Residuals, Samples
+from undergraph.wide.whitening.model import Model
+from undergraph.wide.whitening.residuals import Residuals, Samples
 
 _SHORTLIST_Z = 2.0
 _BEYOND_DOUBT_Z = 15.0
@@ -21,55 +20,65 @@ _RIVALRY = 0.6
 """A pair waits for a later round if its z-score is below this share of another newcomer's at one of its ends."""
 
 
-@dataclass(frozen=True)
 class Evidence:
-    """The model's edges, then the likeliest other pairs, each given all the rest."""
+    """The model's edges, then the likeliest other pairs, each given all the rest.
 
-    model: Model
-    pairs: Pairs
-    estimate: Floats
-    std_error: Floats
-    probability: Floats
+    Attributes
+    ----------
+    pairs, is_edge, estimate, std_error, probability
+        Aligned. An edge that is beyond doubt has only a rough standard error; see `edge_errors`.
+    """
 
-    @classmethod
-    def weigh(cls, samples: Samples, residuals: Residuals, *, exact_errors: bool = False) -> "Evidence":
-        """Without `exact_errors`, edges that are beyond doubt get only a rough standard error."""
-        model, options, is_edge = residuals.model, samples.options, residuals.is_edge
-        instruments = Instruments.suited_to(residuals)
-        information = instruments.pair_information(residuals).information
-        estimate = instruments.pair_scores(residuals) / information
-        estimate[is_edge] += model.weights
-        z = np.abs(estimate) * np.sqrt(samples.n_samples * information)
+    def __init__(self, samples: Samples, residuals: Residuals) -> None:
+        self.model, self._residuals = residuals.model, residuals
+        self._instruments = Instruments.suited_to(residuals)
+        is_edge, nonnegative = residuals.is_edge, samples.options.nonnegative
+        self._information = self._instruments.pair_information(residuals).information
+        estimate = self._instruments.pair_scores(residuals) / self._information
+        estimate[is_edge] += self.model.weights
+        z = np.abs(estimate) * np.sqrt(samples.n_samples * self._information)
         inflation = _inflation(z[residuals.is_nearby])
-        n_nodes, n_samples, z = model.support.n_nodes, samples.n_samples / inflation, z / math.sqrt(inflation)
+        self._n_samples, z = samples.n_samples / inflation, z / math.sqrt(inflation)
 
-        listed = is_edge | (z > _SHORTLIST_Z) & ((estimate > 0) | (not options.nonnegative))
-        closer = listed & (exact_errors | (z < _BEYOND_DOUBT_Z))
-        if model.operator == "laplacian":
-            closer &= is_edge
-        share_left = np.ones(len(z))
-        if not model.support.is_crowded:
-            share_left[closer] = instruments.profiled(residuals, np.flatnonzero(closer)) / information[closer]
-        share_left = np.clip(share_left, 0.25, 1.0)
-        estimate /= np.where(is_edge, 1.0, share_left)
-        std_error = (n_samples * information * share_left) ** -0.5
-        if model.operator == "laplacian":
-            # A weight of a Laplacian can have diminishing effect, so one step from 0 falls short of it.
-            shortfall = np.where(is_edge, 1.0, np.maximum(np.median(std_error[is_edge]) / std_error, 1.0))
-            estimate, std_error = estimate * shortfall, std_error * shortfall
+        listed = np.flatnonzero(is_edge | (z > _SHORTLIST_Z) & ((estimate > 0) | (not nonnegative)))
+        self.pairs, self.is_edge = residuals.pairs[listed], is_edge[listed]
+        self.estimate, self.std_error = self._conditional(listed, estimate[listed], z[listed] < _BEYOND_DOUBT_Z)
 
-        pairs, estimate, std_error = residuals.pairs[listed], estimate[listed], std_error[listed]
-        offset = learn_structure(n_nodes, model.support.pairs).offset(pairs)
-        prior = learn_prior(estimate, std_error, samples.n_allowed_pairs, n_samples, offset)
-        probability = expit(prior.posterior_log_odds(estimate, std_error, offset))
-        if options.nonnegative:
-            probability[estimate < 0] = 0.0
-        probability[locate(samples.required, pair_keys(pairs))[1]] = 1.0
-        return cls(model, pairs, estimate, std_error, probability)
+        offset = learn_structure(self.model.support.n_nodes, self.model.support.pairs).offset(self.pairs)
+        prior = learn_prior(self.estimate, self.std_error, samples.n_allowed_pairs, self._n_samples, offset)
+        self.probability = prior.probability(self.estimate, self.std_error, offset)
+        if nonnegative:
+            self.probability[self.estimate < 0] = 0.0
+        self.probability[locate(samples.required, pair_keys(self.pairs))[1]] = 1.0
 
-    @property
-    def is_edge(self) -> Mask:
-        return np.arange(len(self.pairs)) < len(self.model.weights)
+    def _conditional(self, listed: Ints, estimate: Floats, in_doubt: Mask) -> tuple[Floats, Floats]:
+        """Estimates and standard errors that allow for the nearby weights to move as well."""
+        laplacian = self.model.operator == "laplacian"
+        # The allowance for a new pair needs the edges' own scores to be zero, and a Laplacian's are only near it.
+        closer = in_doubt & (self.is_edge | (not laplacian))
+        share = np.ones(len(listed))
+        share[closer] = self._share_left(listed[closer])
+        std_error = (self._n_samples * self._information[listed] * share) ** -0.5
+        estimate = np.where(self.is_edge, estimate, estimate / share)
+        if not laplacian:
+            return estimate, std_error
+        # Its weights can also have diminishing effect, so that one step from 0 falls short of them.
+        shortfall = np.where(self.is_edge, 1.0, np.maximum(np.median(std_error[self.is_edge]) / std_error, 1.0))
+        return estimate * shortfall, std_error * shortfall
+
+    def _share_left(self, chosen: Ints) -> Floats:
+        """The share of each pair's information that the edges at its ends cannot take away."""
+        model, density = self.model, self._residuals.density
+        slope = model.curve.terms(density.points).slope
+        nearly_straight = density.mass @ slope**2 < 1.02 * (density.mass @ slope) ** 2
+        if nearly_straight or model.support.is_crowded:
+            return np.ones(len(chosen))
+        return np.clip(self._instruments.profiled(self._residuals, chosen) / self._information[chosen], 0.25, 1.0)
+
+    def edge_errors(self) -> Floats:
+        """The standard errors of the model's weights."""
+        edges = np.arange(len(self.model.weights))
+        return (self._n_samples * self._information[edges] * self._share_left(edges)) ** -0.5
 
     def newcomers(self) -> Mask:
         """The likely pairs that are not edges yet, but for those that a stronger neighbour may explain."""

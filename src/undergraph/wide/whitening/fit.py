@@ -2,24 +2,22 @@
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints, Pairs, pair_keys, pairs_from_keys
+from undergraph.arrays import Ints, Pairs, pair_keys, pairs_from_keys
 from undergraph.covariance import SampleCorrelation
-from undergraph.filters import Filter
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
-from undergraph.selection import select, vague_log_odds
+from undergraph.selection import vague_log_odds
 from undergraph.selection.structure import distinct, learn_structure, locate
 from undergraph.wide.whitening import starts
-from undergraph.wide.whitening.climb import MAX_ROUNDS, Climb
-from undergraph.wide.whitening.curve import shape_information
-from undergraph.wide.whitening.evidence import Evidence
+from undergraph.wide.whitening.climb import Climb
 from undergraph.wide.whitening.misfit import residual_correlations
-from undergraph.wide.whitening.model import Model, Samples
 from undergraph.wide.whitening.pairs import closes_triangle
-from undergraph.wide.whitening.spectrum import ritz_pairs
+from undergraph.wide.whitening.report import report
+from undergraph.wide.whitening.residuals import Samples
 
 _TRIAL_ROUNDS = 3
-_STAGE = "Fitting the filter"
+_SERIOUS_RATIO = 1.2
+_MUCH_SPARSER = 0.6
 
 
 def fit_whitened(correlation: SampleCorrelation, options: Options, markov: GraphEstimate) -> GraphEstimate:
@@ -33,16 +31,13 @@ def fit_whitened(correlation: SampleCorrelation, options: Options, markov: Graph
     with blas_threads(1):
         samples = Samples(correlation, options)
         best = _best_trial(samples, markov)
-        for done in range(best.rounds, MAX_ROUNDS):
-            options.progress(_STAGE, done, MAX_ROUNDS)
-            best.run(done + 1)
-        options.progress(_STAGE, MAX_ROUNDS, MAX_ROUNDS)
-        return markov if _markov_is_better(samples, best, markov) else _report(samples, best)
+        hopeless = _fails_for_nothing(best, markov) or _markov_is_better(samples, best.run(), markov)
+        samples.report_progress(finished=True)
+        return markov if hopeless else report(best)
 
 
 def _best_trial(samples: Samples, markov: GraphEstimate) -> Climb:
     """Try the operator that fits the Markov graph's backbone better, and other starts only if doubt remains."""
-    samples.options.progress(_STAGE, 0, MAX_ROUNDS)
     support, weights = starts.strong_edges(samples, markov.pairs, markov.weight)
     pool = np.sort(pair_keys(markov.pairs))
     adjacency = Climb(samples, starts.diffusion(support, weights, "adjacency"), pool)
@@ -53,9 +48,10 @@ def _best_trial(samples: Samples, markov: GraphEstimate) -> Climb:
     lead = adjacency.excess - laplacian.excess - samples.coefficient_price
     first, second = (laplacian, adjacency) if lead > 0 else (adjacency, laplacian)
     close = first.excess > 5 * samples.coefficient_price and abs(lead) < first.excess / 2
-    trials = [first.run(_TRIAL_ROUNDS)]
+    rounds = {adjacency: _TRIAL_ROUNDS, laplacian: _TRIAL_ROUNDS + 2 * sharp}
+    trials = [first.run(rounds[first])]
     if close or first.model.curve.complexity > 0 or not first.goodness_of_fit.fits:
-        trials.append(second.run(_TRIAL_ROUNDS))
+        trials.append(second.run(rounds[second]))
     best = _pruned(samples, _cheapest(samples, trials))
     model = best.model
     clustered = closes_triangle(support.n_nodes, model.support.pairs, model.weights).mean() > 0.5
@@ -75,20 +71,26 @@ def _pruned(samples: Samples, climb: Climb) -> Climb:
     return _cheapest(samples, [climb, Climb(samples, model.on(support.pairs, weights), climb.pool).run(_TRIAL_ROUNDS)])
 
 
-def _edge_price(samples: Samples, edges: Pairs, *, by_shape: bool = False) -> float:
-    """Twice the log prior odds against the edges. `by_shape` lets hubs and cliques have theirs for less."""
-    log_odds = vague_log_odds(np.arange(len(edges)), samples.n_allowed_pairs, samples.n_samples)
-    if by_shape:
-        offset = learn_structure(samples.correlation.n_nodes, edges).offset(edges)
-        log_odds = np.minimum(log_odds.mean() + offset, vague_log_odds(0, 1, samples.n_samples))
-    return -2 * float(log_odds.sum())
+def _edge_price(samples: Samples, n_edges: int) -> float:
+    """Twice the log prior odds against so many edges."""
+    return -2 * float(vague_log_odds(np.arange(n_edges), samples.n_allowed_pairs, samples.n_samples).sum())
+
+
+def _extra_price(samples: Samples, edges: Pairs, others: Pairs) -> float:
+    """The price of the edges that another graph lacks. Those that suit their own graph's hubs and cliques cost less."""
+    extra = edges[~locate(np.sort(pair_keys(others)), pair_keys(edges))[1]]
+    log_odds = vague_log_odds(len(edges), samples.n_allowed_pairs, samples.n_samples)
+    log_odds = log_odds + learn_structure(samples.correlation.n_nodes, edges).offset(extra)
+    return -2 * float(np.minimum(log_odds, vague_log_odds(0, 1, samples.n_samples)).sum())
 
 
 def _misfit_on(samples: Samples, climb: Climb, keys: Ints) -> float:
     """The squared z-scores of the whitened samples on some pairs: the part of the deviance that those pairs hold."""
     others = pairs_from_keys(keys[~locate(climb.model.support.keys, keys)[1]])
     residuals = samples.residuals(climb.model, climb.survey.density, others)
-    return samples.n_samples * float(np.square(residuals.correlation).sum() + np.square(residuals.at_nodes[:, 0]).sum() / 2)
+    return samples.n_samples * float(
+        np.square(residuals.correlation).sum() + np.square(residuals.at_nodes[:, 0]).sum() / 2
+    )
 
 
 def _cheapest(samples: Samples, climbs: list[Climb]) -> Climb:
@@ -99,19 +101,28 @@ def _cheapest(samples: Samples, climbs: list[Climb]) -> Climb:
     def cost(climb: Climb) -> float:
         model = climb.model
         extras = samples.coefficient_price * (model.curve.complexity + (model.operator == "laplacian"))
-        return _misfit_on(samples, climb, keys) + _edge_price(samples, model.support.pairs) + extras
+        return _misfit_on(samples, climb, keys) + _edge_price(samples, len(model.weights)) + extras
 
     return min(climbs, key=cost)
 
 
+def _fails_for_nothing(climb: Climb, markov: GraphEstimate) -> bool:
+    """Whether a model that does not fit is not even much sparser than the Markov one."""
+    test = climb.goodness_of_fit
+    return (
+        not test.fits and test.ratio > _SERIOUS_RATIO and len(climb.model.weights) > _MUCH_SPARSER * len(markov.pairs)
+    )
+
+
 def _markov_is_better(samples: Samples, climb: Climb, markov: GraphEstimate) -> bool:
-    """Whether the filter came out as Markov's, fails to fit without being much sparser, or costs more in all."""
-    curve = climb.model.curve
-    if curve.family == "power" and abs(curve.coefficients[0] + 1) < 0.1:
+    """Where both models are much the same, the Markov fit wins: it is the more exact."""
+    curve, edges = climb.model.curve, climb.model.support.pairs
+    much_the_same = (
+        curve.family == "power" and abs(curve.coefficients[0] + 1) < 0.1 and len(edges) > 0.8 * len(markov.pairs)
+    )
+    if much_the_same or _fails_for_nothing(climb, markov):
         return True
-    if not climb.goodness_of_fit.fits and climb.goodness_of_fit.ratio > 1.2 and len(climb.model.weights) > 0.6 * len(markov.pairs):
-        return True
-    saving = _edge_price(samples, markov.pairs, by_shape=True) - _edge_price(samples, climb.model.support.pairs, by_shape=True)
+    saving = _extra_price(samples, markov.pairs, edges) - _extra_price(samples, edges, markov.pairs)
     pairs = climb.survey.pairs
     misfit = samples.n_samples * float(np.square(climb.survey.correlation).sum())
     if misfit < saving:
@@ -120,35 +131,3 @@ def _markov_is_better(samples: Samples, climb: Climb, markov: GraphEstimate) -> 
     z_squared = samples.n_samples * np.square(residual_correlations(samples.correlation, markov, pairs))
     # A regression's residuals are fitted more closely than whitened ones, so a sum below its mean earns nothing.
     return max(float(z_squared.sum()), len(pairs)) < misfit - saving
-
-
-def _report(samples: Samples, climb: Climb) -> GraphEstimate:
-    evidence = Evidence.weigh(samples, climb.survey, exact_errors=True)
-    model, n_edges = climb.model, len(climb.model.weights)
-    kept = np.flatnonzero(select(evidence.probability[:n_edges], samples.options.fdr))
-    weights = model.curve.stretch * model.weights[kept]
-    _, information = shape_information(model.curve, climb.survey.density, samples.spectral_weight(model))
-    stretch_variance = np.linalg.pinv(information, hermitian=True)[1, 1]
-    coefficients = model.curve.coefficients.copy()
-    if (margin := model.curve.margin(*model.interval)) < 0:  # Move the pole just clear of the eigenvalues.
-        coefficients[0] /= 1 - margin
-    scale = np.exp(model.log_units - model.curve.level / 2)
-    return GraphEstimate(
-        n_nodes=model.support.n_nodes,
-        pairs=model.support.pairs[kept],
-        weight=weights,
-        route="whitening",
-        std_error=np.sqrt((model.curve.stretch * evidence.std_error[kept]) ** 2 + stretch_variance * weights**2),
-        probability=evidence.probability[kept],
-        filter=Filter(model.curve.family, tuple(map(float, coefficients)), model.operator),
-        scale=scale,
-        spectrum=_spectrum(samples.correlation, model, scale),
-        goodness_of_fit=climb.goodness_of_fit,
-        converged=climb.error < 1,
-    )
-
-
-def _spectrum(correlation: SampleCorrelation, model: Model, scale: Floats) -> Floats:
-    values, vectors = ritz_pairs(model.matrix)
-    along = (vectors / scale).astype(np.float32) @ correlation.factor
-    return np.array([model.curve.stretch * values, np.square(along).sum(axis=1, dtype=float)])

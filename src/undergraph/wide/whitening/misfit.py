@@ -52,7 +52,9 @@ def markov_misfit(correlation: SampleCorrelation, markov: GraphEstimate, options
 
     strong = backbone(markov.n_nodes, edges, weights)
     if np.count_nonzero(~strong) > 2 + len(edges) / 50:
-        for keys, power in walks_from(_sample(markov, edges[strong], 3), markov.n_nodes, edges[strong], weights[strong]):
+        for keys, power in walks_from(
+            _sample(markov, edges[strong], 3), markov.n_nodes, edges[strong], weights[strong]
+        ):
             position, is_edge = locate(edge_keys, keys)
             direct = np.where(is_edge, weights[position], 0.0)
             direct[~is_edge] = z_scores(keys[~is_edge])
@@ -71,7 +73,8 @@ def may_hide_a_filter(markov: GraphEstimate) -> bool:
     order = np.argsort(pair_keys(markov.pairs))
     edges, weights = markov.pairs[order], markov.weight[order]
     chords = closes_triangle(markov.n_nodes, edges, weights)
-    return bool(chords.mean() > 0.5 or np.mean(chords & ~backbone(markov.n_nodes, edges, weights)) > 0.1)
+    weak_share = np.mean(chords & ~backbone(markov.n_nodes, edges, weights))
+    return bool(chords.mean() > 0.5 or weak_share > 0.1)
 
 
 def _sample(markov: GraphEstimate, edges: Pairs, length: int) -> Ints:

@@ -51,7 +51,11 @@ def walks_from(starts: Ints, n_nodes: int, pairs: Pairs, weights: Floats) -> Ite
     A walk leaves each node by one of its strongest edges.
     """
     neighbours, values = strongest_neighbours(n_nodes, pairs, weights, _MAX_BRANCHES)
-    here, product, reached = starts, np.ones(len(starts)), np.sort(np.concatenate([pair_keys(pairs), starts << 32 | starts]))
+    here, product, reached = (
+        starts,
+        np.ones(len(starts)),
+        np.sort(np.concatenate([pair_keys(pairs), starts << 32 | starts])),
+    )
     for length in (1, 2, 3):
         walk, branch = np.nonzero(neighbours[here] >= 0)
         starts, here, product = starts[walk], neighbours[here[walk], branch], product[walk] * values[here[walk], branch]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Ints, Pairs
 from undergraph.compiled import summing_kernel
@@ -13,6 +12,7 @@ from undergraph.parallel import Shared, spans
 PRODUCT_DEGREES = np.array([[0, 0], [0, 1], [1, 1], [0, 2], [1, 2], [2, 2]])
 """For each product of a pair, the powers of the operator that are applied to its two rows."""
 _BLOCK = 128
+_WIDE_BLOCK_NODES = 200_000
 _MAX_TASKS = 8
 _ENTRIES_PER_TASK = 100_000
 
@@ -76,10 +76,10 @@ class Whitener:
 
     def _blocks(self, slab: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
         """For each block of columns: its whitened samples, and two spare arrays of their shape."""
-        halved = self.doubled / 2
-        for start in range(0, slab.shape[1], _BLOCK):
-            samples = np.multiply(slab[:, start : start + _BLOCK], self.inverse_scale[:, None], order="C")
-            newer, older = self.series[-1] * samples, np.zeros_like(samples)
+        halved, width = self.doubled / 2, _BLOCK if len(slab) <= _WIDE_BLOCK_NODES else _BLOCK // 4
+        for start in range(0, slab.shape[1], width):
+            samples = np.multiply(slab[:, start : start + width], self.inverse_scale[:, None], order="C")
+            newer, older = self.series[-1] * samples, np.zeros(samples.shape, np.float32)
             for degree in range(len(self.series) - 2, -1, -1):  # Clenshaw's recurrence
                 data = self.doubled if degree else halved
                 newer, older = self._times(data, newer, samples, self.series[degree], -1, older), newer

@@ -73,7 +73,9 @@ def _profiled_information(
                 kind, total = int(a >= 2) + int(b >= 2), 0.0
                 for k in range(N_POWERS):
                     for m in range(N_POWERS):
-                        total += kernels[kind, k, m] * (entries[ik, k] * entries[jl, m] + entries[il, k] * entries[jk, m])
+                        total += kernels[kind, k, m] * (
+                            entries[ik, k] * entries[jl, m] + entries[il, k] * entries[jk, m]
+                        )
                 gram[a, b] = total
 
         for pivot in range(n_local):

@@ -8,13 +8,13 @@ import numpy as np
 from undergraph.arrays import Floats
 from undergraph.wide.whitening.curve import linear_response, match
 from undergraph.wide.whitening.equations import Instruments
-from undergraph.wide.whitening.model import Model, Residuals, Samples
+from undergraph.wide.whitening.model import Model
 from undergraph.wide.whitening.pairs import node_sums
+from undergraph.wide.whitening.residuals import Residuals, Samples
 
 _MEMORY = 6
 _SWEEPS = 4
 _KINK_WIDTH = 0.3
-TRACE = False
 
 
 class _Steps:
@@ -101,8 +101,6 @@ def _with_close_curve(samples: Samples, model: Model) -> Residuals:
     for _ in range(3):
         density, curve = residuals.density, residuals.model.curve
         found = match(curve, density, curve.coordinates(density) + residuals.tilt, samples.spectral_weight(model), 10)
-        if TRACE:
-            print("       tilt", residuals.tilt, found.gap)
         if np.linalg.norm(residuals.tilt - found.gap) < 0.1:
             break
         residuals = samples.residuals(replace(model, curve=found.curve))
@@ -121,8 +119,6 @@ def solve(samples: Samples, model: Model, tolerance: float, max_passes: int) -> 
     for done in range(1, max_passes + 1):
         errors, step = steps.step(residuals)
         point, size = steps.vector(residuals.model), float(np.mean(np.square(errors * errors))) ** 0.25
-        if TRACE:
-            print("      ", round(size, 2), np.abs(errors).max().round(1), np.linalg.norm(errors[-5:]).round(1), residuals.model.curve, np.round(residuals.model.interval, 2))
         if done == 1 or size < least:
             best, least, at_best = residuals, size, (point, errors, step)
         elif not size < 2 * least:

@@ -11,8 +11,9 @@ from undergraph.selection.structure import distinct, locate
 from undergraph.wide.markov import edge_correlations
 from undergraph.wide.screen import strongest_pairs
 from undergraph.wide.whitening.curve import Curve
-from undergraph.wide.whitening.model import Model, Samples, Support
+from undergraph.wide.whitening.model import Model, Support
 from undergraph.wide.whitening.pairs import backbone, node_sums
+from undergraph.wide.whitening.residuals import Samples
 
 _MAX_SQUARE_ROOT_NODES = 20_000
 
@@ -52,7 +53,9 @@ def non_monotone(samples: Samples) -> list[Model]:
     correlation, n_nodes = samples.correlation, samples.correlation.n_nodes
     if n_nodes > _MAX_SQUARE_ROOT_NODES:
         return []
-    pairs = strongest_pairs(correlation.factor, samples.options, k=16, floor=min(2.5 / samples.n_samples**0.5, 0.5)).pairs
+    pairs = strongest_pairs(
+        correlation.factor, samples.options, k=16, floor=min(2.5 / samples.n_samples**0.5, 0.5)
+    ).pairs
     pairs = pairs[~locate(samples.forbidden, pair_keys(pairs))[1]]
     pairs = pairs[_largest(edge_correlations(correlation, pairs, samples.options), 6 * n_nodes)]
     if len(pairs) < n_nodes:
@@ -66,7 +69,9 @@ def non_monotone(samples: Samples) -> list[Model]:
             weights[locate(keys, pair_keys(pairs[kept]))[0]] = root[kept] * np.sqrt(n_nodes / 10 / (root @ root))
             support = Support(n_nodes, pairs_from_keys(keys))
             log_scale = -np.log1p(4 * node_sums(n_nodes, support.pairs, weights**2)) / 2
-            models.append(Model(support, "adjacency", weights, log_scale, Curve("log-polynomial", np.array([3.0, 0, -1]))))
+            models.append(
+                Model(support, "adjacency", weights, log_scale, Curve("log-polynomial", np.array([3.0, 0, -1])))
+            )
     return models
 
 
