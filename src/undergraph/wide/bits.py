@@ -73,7 +73,7 @@ def sign_scores(factor: Floats, earlier: Ints, later: Ints, seed: int) -> Floats
     return np.abs(counted - 2 * differing) / np.sqrt(np.maximum(counted, 1))
 
 
-def _tile(first: Codes, second: Codes, diagonal: bool, cut: float, k: int, floor: float) -> Found:
+def _bit_tile(first: Codes, second: Codes, diagonal: bool, cut: float, k: int, floor: float) -> Found:
     counted = np.bitwise_count(first.rows[:, :, 1]).sum(axis=1, dtype=float)
     least = np.maximum(np.floor((counted - cut * np.sqrt(counted)) / 2) + 1, 0) * (counted > 0)
     bounds = np.column_stack([least, np.maximum(counted - 2 * least, 0)]).astype(np.uint32)
@@ -130,6 +130,6 @@ def bit_partners(factor: Floats, order: Ints, options: Options, cut: float, k: i
     tiles = upper_tiles(len(blocks))
     tasks = [(codes[a], codes[b], a == b, cut, k, floor) for a, b in tiles]
     partners = Partners.empty(len(order), k, floor)
-    for tile, found in zip(tiles, map_tasks(_tile, tasks, options, stage=STAGE), strict=True):
+    for tile, found in zip(tiles, map_tasks(_bit_tile, tasks, options, stage=STAGE), strict=True):
         merge_tile(partners, found, blocks, tile)
     return partners

@@ -5,7 +5,6 @@ matrix holds its regression, and gives the regression without any one neighbour 
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,7 @@ class Regressions:
         self.n_samples, self.options = correlation.n_samples, options
         self.matrix = _read_only(np.empty((0, 0)) if matrix is None else matrix)
         self.factor = _fixed_point(correlation.factor, options) if matrix is None else np.empty((0, 0), np.int16)
-        self.capacity = max(1, min(n_nodes - 1, int(self.n_samples / 5), max(_MAX_NEIGHBOURS, 10_000 // n_nodes)))
+        self.capacity = max(1, min(n_nodes - 1, int(self.n_samples / 5), max(_MAX_NEIGHBOURS, 20_000 // n_nodes)))
         self.degree = np.zeros(n_nodes, np.int64)
         self.blocks = np.empty((n_nodes, self.capacity + 1), np.int32)
         self.blocks[:, 0] = np.arange(n_nodes)
@@ -90,13 +89,13 @@ class Regressions:
 
         Their product estimates the partial correlation, where that is small.
         """
-        return self._over_pairs(_scores, pairs, stage)
+        return self._over_pairs(2, pairs, stage)
 
     def ends(self, edges: Pairs) -> Floats:
         """Shape (edges, 7). For each end in turn, given its other neighbours: the pair's correlation, the
         end's variance and the far end's variance. Last, the covariance of the two far ends' residuals.
         """
-        return self._over_pairs(_ends, edges, "Estimating weights")
+        return self._over_pairs(7, edges, "Estimating weights")
 
     def _state(self) -> tuple[Any, ...]:
         return self.matrix, self.factor, self.blocks, self.degree, self._start, self._inverses
@@ -107,29 +106,30 @@ class Regressions:
         size = 2 + self.degree.mean()
         return spans(count, max(2000, int(_OPERATIONS_PER_TASK / (size * (4 * size + self.factor.shape[1] / 4)))))
 
-    def _over_pairs(self, function: Callable[..., Floats], pairs: Pairs, stage: str) -> Floats:
+    def _over_pairs(self, n_outputs: int, pairs: Pairs, stage: str) -> Floats:
         parts, state, client = self._parts(len(pairs)), self._state(), self.options.client
         if len(parts) == 1:
-            return function(*state, self.n_samples, pairs)
+            return _examined(*state, self.n_samples, pairs, n_outputs)
         remote = client is not None and len(parts) >= _TASKS_FOR_CLUSTER and len(self.matrix) == 0
         remote = remote and fits_on_workers(sum(array.nbytes for array in state), client)
         shared = self.matrix, self._shared_factor, *map(Shared, state[2:])
-        tasks = [(*shared, self.n_samples, pairs[part]) for part in parts]
-        return np.concatenate(list(map_tasks(function, tasks, self.options, stage=stage, local=not remote)))
+        tasks = [(*shared, self.n_samples, pairs[part], n_outputs) for part in parts]
+        return np.concatenate(list(map_tasks(_examined, tasks, self.options, stage=stage, local=not remote)))
 
 
-def _scores(matrix: Floats, factor: Floats, blocks: Ints, *rest: Any) -> Floats:
-    return _run(2, matrix, factor, blocks, *rest)
-
-
-def _ends(matrix: Floats, factor: Floats, blocks: Ints, *rest: Any) -> Floats:
-    return _run(7, matrix, factor, blocks, *rest)
-
-
-def _run(n_outputs: int, matrix: Floats, factor: Floats, blocks: Ints, *rest: Any) -> Floats:
-    out = np.empty((len(rest[-1]), n_outputs))
-    work = np.empty((3, blocks.shape[1])), np.empty((2, 3))
-    _examine(_read_only(matrix), factor, blocks, *rest, *work, out)
+def _examined(
+    matrix: Floats,
+    factor: Ints,
+    blocks: Ints,
+    degree: Ints,
+    start: Ints,
+    inverses: Floats,
+    n_samples: float,
+    pairs: Pairs,
+    n_outputs: int,
+) -> Floats:
+    out, weights, ends = np.empty((len(pairs), n_outputs)), np.empty((3, blocks.shape[1])), np.empty((2, 4))
+    _examine(_read_only(matrix), factor, blocks, degree, start, inverses, n_samples, pairs, weights, ends, out)
     return out
 
 
@@ -158,7 +158,7 @@ def _enlist(
 @summing_kernel
 def _invert_blocks(
     matrix: Floats,
-    factor: Floats,
+    factor: Ints,
     blocks: Ints,
     degree: Ints,
     start: Ints,
@@ -189,7 +189,7 @@ def _invert_blocks(
 
 
 @kernel
-def z_score(correlation: float, n_samples: float) -> float:
+def _z_score(correlation: float, n_samples: float) -> float:
     """The signed root of the likelihood ratio of a correlation, with Bartlett's correction."""
     unexplained = max(1 - correlation * correlation, 1e-12)
     return math.copysign(math.sqrt(-max(n_samples - 1.5, 0.1) * math.log(unexplained)), correlation)
@@ -198,7 +198,7 @@ def z_score(correlation: float, n_samples: float) -> float:
 @summing_kernel
 def _examine(
     matrix: Floats,
-    factor: Floats,
+    factor: Ints,
     blocks: Ints,
     degree: Ints,
     start: Ints,
@@ -215,13 +215,16 @@ def _examine(
     residuals. Let a be the second end's variance given the first end's neighbours, over that given
     its own, and b the reverse. Then (sqrt(a) z1 + sqrt(b) z2 - z12) / sqrt(a + b - 1) is standard
     normal for a non-edge, and close to the score test of the whole likelihood. A hub's regression
-    is incomplete, so there only the other end is heard.
+    is incomplete, so there only the other end is heard. Between two hubs, and where neither end
+    sees anything, the smaller of z1 and z2 stands.
+
+    `ends` and `weights` are work space: each end's three figures with its degrees of freedom, and
+    its residual's coefficients.
     """
     width, detailed = blocks.shape[1], out.shape[1] > 2
     for e in range(len(pairs)):
         first, second = pairs[e, 0], pairs[e, 1]
         first_is_hub, second_is_hub = degree[first] >= width, degree[second] >= width
-        first_left = second_left = n_samples
         for side in range(2):
             node, far = pairs[e, side], pairs[e, 1 - side]
             size, base = min(degree[node] + 1, width), start[node]
@@ -258,9 +261,10 @@ def _examine(
                 value = matrix[far, far] if len(matrix) else row_dot(factor, far, factor, far) * _UNIT
                 variance = max(value - explained, _RIDGE) + along * along / own
                 ends[side, 0], ends[side, 1], ends[side, 2] = along / math.sqrt(own * variance), 1 / own, variance
-            first_left, second_left = second_left, n_samples - (size - 1 - (place > 0))
+            ends[side, 3] = n_samples - (size - 1 - (place > 0))
 
-        z_first, z_second = z_score(ends[0, 0], first_left), z_score(ends[1, 0], second_left)
+        first_left, second_left = ends[0, 3], ends[1, 3]
+        z_first, z_second = _z_score(ends[0, 0], first_left), _z_score(ends[1, 0], second_left)
         a_ratio = max(ends[0, 2] / ends[1, 1] * second_left / first_left, 1.0)
         b_ratio = max(ends[1, 2] / ends[0, 1] * first_left / second_left, 1.0)
         joint = not (first_is_hub or second_is_hub) and (detailed or max(abs(z_first), abs(z_second)) > 1.5)
@@ -281,7 +285,7 @@ def _examine(
             out[e, 6] = covariance
             continue
         if joint:
-            z_both = z_score(covariance / math.sqrt(ends[0, 1] * ends[1, 1]), n_samples)
+            z_both = _z_score(covariance / math.sqrt(ends[0, 1] * ends[1, 1]), n_samples)
             information = a_ratio + b_ratio - 1
             z = (math.sqrt(a_ratio) * z_first + math.sqrt(b_ratio) * z_second - z_both) / math.sqrt(information)
         elif abs(z_first) < abs(z_second) if first_is_hub == second_is_hub else second_is_hub:

@@ -31,7 +31,7 @@ def fit_tree(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
         partners, recall = screened_partners(correlation, options)
         edges = _spanning_forest(correlation, partners, options)
         values = np.clip(edge_correlations(correlation, edges, options), -1 + 1e-9, 1 - 1e-9)
-        unit = np.full(len(edges), max(n_samples - 2, 1) ** -0.5)
+        unit = np.full(len(edges), max(n_samples - 1.5, 0.1) ** -0.5)
         required = locate(np.sort(pair_keys(options.required)), pair_keys(edges))[1]
         sizes = np.sign(values) * np.sqrt(-np.log1p(-(values**2)))
         prior = sampled_prior(sizes / unit, unit, np.zeros(len(edges)), len(edges), n_pairs, n_samples)
