@@ -30,6 +30,10 @@ _TIME |= {"quarter", "week", "weekday", "doy", "hour", "hr", "minute", "second"}
 _QUALIFIER = {"s", "ms", "us", "ns", "sec", "secs", "seconds", "min", "minutes", "h", "hours", "days", "utc", "gmt"}
 _QUALIFIER |= {"unix", "local", "elapsed", "stamp", "point", "of", "in"} | _COUNTER
 _VOCABULARY = _IDENTIFIER | _COUNTER | _SEGMENT | _TIME | {"t", "seconds", "sec"}
+ROLE_WORDS = dict.fromkeys(_TIME | {"t", "index", "row"}, "clock") | dict.fromkeys(
+    _SEGMENT - {"site", "station", "group"} | {"id", "user", "customer", "visitor", "case"}, "sequence"
+)
+"""What a word in a column's name suggests, in a file of states."""
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\dA-Z_]*|\d+")
 _FEWEST_ROWS = 10

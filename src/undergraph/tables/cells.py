@@ -50,6 +50,16 @@ def fold(text: str) -> str:
     return tidy(text).lower()
 
 
+def key(name: object) -> str:
+    """A name as it compares loosely: "Node_1", "node 1" and R's "node.1" are the same."""
+    return "".join(filter(str.isalnum, fold(label_text(name))))
+
+
+def label_text(label: object) -> str:
+    """A label that was read as the number 12.0 is 12."""
+    return f"{label:.15g}" if isinstance(label, float) else str(label)
+
+
 def to_number(folded: str, decimal: str = ".") -> float | None:
     """The number that folded text spells with this decimal mark, or None."""
     match = _NUMBER[decimal].fullmatch(folded)

@@ -17,6 +17,9 @@ from undergraph.errors import InputError
 from undergraph.tables.cells import fold
 from undergraph.tables.lazy import is_lazy, take_columns
 
+FILE_ROWS = "row of the file"
+"""The name of row labels that are only places in a file."""
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -40,6 +43,12 @@ class Columns:
         """The position among `names` of each column of the block."""
         return np.delete(np.arange(len(self.names)), list(self.others))
 
+    @property
+    def index_labels(self) -> list[Hashable] | None:
+        """The names that a frame's index gives to the rows, unless it only counts them."""
+        labels = self.row_labels
+        return None if labels is None or isinstance(labels, pd.RangeIndex) or labels.name == FILE_ROWS else list(labels)
+
     def column(self, position: int) -> pd.Series:
         if position in self.others:
             return self.others[position]
@@ -53,14 +62,15 @@ class Columns:
         label = row if self.row_labels is None else self.row_labels[row : row + 1].tolist()[0]
         return f"row {label!r}" if isinstance(label, str) else f"row {label}"
 
-    def find(self, option: str, name: Any) -> int:
-        """The position of a column that an option names."""
-        for spelling in (lambda name: name, lambda name: fold(str(name))):
-            wanted = spelling(name)
-            for position, known in enumerate(self.names):
-                if spelling(known) == wanted:
-                    return position
-        raise InputError(f"{option}={name!r} names no column. The columns are {list_names(self.names)}.")
+
+def find_name(names: Sequence[Hashable], option: str, name: Any) -> int:
+    """The position of the column that an option names: exactly, or failing that as text in any letter case."""
+    if name in names:
+        return names.index(name)
+    texts = [fold(str(known)) for known in names]
+    if fold(str(name)) in texts:
+        return texts.index(fold(str(name)))
+    raise InputError(f"{option}={name!r} names no column. The columns are {list_names(names)}.")
 
 
 def list_names(names: Sequence[Hashable], limit: int = 8) -> str:
@@ -80,9 +90,9 @@ def as_columns(data: Any) -> Columns:
     if isinstance(data, Columns):
         return data
     if isinstance(data, str | os.PathLike):
-        from undergraph.tables.files import read_columns
+        from undergraph.tables.files import read_table
 
-        return read_columns(data)
+        return read_table(data)
     if isinstance(data, pd.DataFrame):
         return _from_frame(data)
     if _is_a(data, "anndata", "AnnData"):

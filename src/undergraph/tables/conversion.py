@@ -13,6 +13,14 @@ _SAMPLE = 500
 _TIME_TYPES = ("datetime64", "datetime", "date", "time", "period", "timedelta64", "timedelta")
 
 
+class StrayCellError(InputError):
+    """A word among numbers. `fault` is the message without its remedy."""
+
+    def __init__(self, message: str, fault: str = "") -> None:
+        super().__init__(message)
+        self.fault = fault
+
+
 def convert(columns: Columns, position: int, *, kept: bool = False) -> Floats | str:
     """The column's numbers, or the reason to set it aside. A `kept` column is converted or refused."""
     cells, name = columns.others[position], columns.names[position]
@@ -49,10 +57,9 @@ def convert(columns: Columns, position: int, *, kept: bool = False) -> Floats | 
         return TEXT
     row = int(np.argmax(parsed.words))
     count = f" (one of {parsed.words.sum():,} such cells)" if parsed.words.sum() > 1 else ""
-    raise InputError(
-        f"Column {name!r} holds {str(cells.iloc[row]).strip()[:60]!r} in {columns.row_name(row)}, which is not a "
-        f"number{count}. Correct or empty that cell, or pass drop={name!r}."
-    )
+    cell = str(cells.iloc[row]).strip()[:60]
+    fault = f"Column {name!r} holds {cell!r} in {columns.row_name(row)}, which is not a number{count}."
+    raise StrayCellError(f"{fault} Correct or empty that cell, or pass drop={name!r}.", fault)
 
 
 def _all_numbers(cells: pd.Series) -> bool:

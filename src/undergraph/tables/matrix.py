@@ -4,12 +4,12 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from undergraph.arrays import Floats
 from undergraph.errors import InputError
-from undergraph.tables.cells import fold
+from undergraph.tables.cells import key
 from undergraph.tables.columns import Columns, as_columns, dense, list_names
+from undergraph.tables.conversion import StrayCellError
 from undergraph.tables.table import with_numbers, without
 
 MOST_NODES = 30_000
@@ -34,7 +34,10 @@ def as_matrix(data: Any) -> tuple[Floats, tuple[Hashable, ...]]:
 
 def square(columns: Columns) -> tuple[Floats, tuple[Hashable, ...]]:
     """The numbers without the rows' labels, with row k and column k standing for the same node."""
-    converted, labelled = with_numbers(columns, kept=set(), skipped=set())
+    try:
+        converted, labelled = with_numbers(columns, kept=set(), skipped=set())
+    except StrayCellError as error:
+        raise InputError(f"{error.fault} Correct that entry.") from None
     n_rows, aside = columns.n_rows, list(labelled)
     if len(converted.numeric) == n_rows + 1:
         aside += [at for at in converted.numeric[[0, -1]].tolist() if _numbers_rows(converted, at)][:1]
@@ -46,8 +49,8 @@ def square(columns: Columns) -> tuple[Floats, tuple[Hashable, ...]]:
         )
     matrix = np.asarray(dense(values), float)
     labellings = [converted.column(position).tolist() for position in aside]
-    if not labellings and columns.row_labels is not None and not _is_positional(columns.row_labels):
-        labellings = [columns.row_labels.tolist()]
+    if not labellings and (index := columns.index_labels) is not None:
+        labellings = [index]
     if not labellings:
         return matrix, names
 
@@ -64,25 +67,19 @@ def square(columns: Columns) -> tuple[Floats, tuple[Hashable, ...]]:
         return matrix, tuple(labels)
     if _counts(_keys(labels)) or _keys([f"X{label}" for label in _keys(labels)]) == keys:
         return matrix, names
-    strange = [label for label, key in zip(labels, _keys(labels), strict=True) if key not in set(keys)]
+    strange = [label for label in labels if key(label) not in keys]
     problem = f"no column is called {list_names(strange, 3)}" if strange else "a row's label is repeated"
     raise InputError(f"The matrix's rows and columns must have the same names, but {problem}. Correct the labels.")
 
 
 def _keys(labels: Sequence[Hashable]) -> list[str]:
-    """Labels as they compare. R puts dots for the spaces and signs in a column's name, but not in a row's."""
-    texts = (fold(f"{label:.15g}" if isinstance(label, float) else str(label)) for label in labels)
-    return ["".join(character if character.isalnum() else "." for character in text) for text in texts]
+    return list(map(key, labels))
 
 
 def _counts(keys: list[str]) -> bool:
     """Whether labels only count: 0, 1, 2 or 1, 2, 3."""
-    numbers = [int(key) for key in keys if key.isdecimal()]
+    numbers = [int(text) for text in keys if text.isdecimal()]
     return numbers in (list(range(len(keys))), list(range(1, len(keys) + 1)))
-
-
-def _is_positional(index: pd.Index) -> bool:
-    return isinstance(index, pd.RangeIndex) or index.name == "row of the file"
 
 
 def _numbers_rows(columns: Columns, position: int) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from undergraph.arrays import Floats, Ints
 from undergraph.errors import InputError
 from undergraph.tables.bookkeeping import IDENTIFIERS, TEXT, TIME_INDEX, changes, restarts_of
-from undergraph.tables.columns import Columns, as_columns, list_names
+from undergraph.tables.columns import Columns, as_columns, find_name, list_names
 from undergraph.tables.conversion import convert
 
 
@@ -22,7 +22,8 @@ def find_columns(columns: Columns, option: str, names: Any) -> list[int]:
     if not all(map(pd.api.types.is_hashable, wanted)):
         raise InputError(f"{option} must be a column's name, or a list of names.")
     position = {name: index for index, name in enumerate(columns.names)} if len(wanted) > 4 else {}
-    return list(dict.fromkeys(position[name] if name in position else columns.find(option, name) for name in wanted))
+    found = (position[name] if name in position else find_name(columns.names, option, name) for name in wanted)
+    return list(dict.fromkeys(found))
 
 
 def resolve(columns: Columns, option: str, given: Any) -> tuple[Columns, list[int]]:
