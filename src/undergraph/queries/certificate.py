@@ -1,0 +1,187 @@
+"""The check that every method's answer must pass.
+
+If the regressors of node i include all its neighbours, its residual is uncorrelated with every other
+node. Whole columns test that far and wide, and the nodes within two steps test it close by.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from undergraph.arrays import Floats, Ints, Mask
+from undergraph.compiled import kernel
+from undergraph.queries.accuracy import EPSILON
+from undergraph.queries.ledger import Ledger
+from undergraph.queries.rows import Rows
+from undergraph.queries.store import Store, is_full, request
+
+TOLERANCE = 1e-11
+"""A residual is zero below this share of the correlations that cancelled in it."""
+N_PROBES = 8
+_LOG_ROUNDING = 8 * EPSILON
+_ROWS_AT_ONCE = 1 << 17
+
+
+class Limits(NamedTuple):
+    """What a residual may hold besides rounding."""
+
+    error: float
+    absolute_error: float
+    floor: float
+
+
+class Violations(NamedTuple):
+    """For each row, the node with its largest residual that is not zero (or -1), and that residual's logarithm."""
+
+    witness: Ints
+    size: Floats
+
+    @staticmethod
+    def none(n_nodes: int) -> "Violations":
+        return Violations(np.full(n_nodes, -1), np.full(n_nodes, -np.inf))
+
+    @property
+    def failed(self) -> Mask:
+        return self.witness >= 0
+
+    def clear(self, nodes: Ints) -> None:
+        self.witness[nodes], self.size[nodes] = -1, -np.inf
+
+
+def limits_of(ledger: Ledger) -> Limits:
+    """The floor is too low to hide an edge from the probe nearest to either of its ends."""
+    return Limits(ledger.accuracy.total, ledger.accuracy.absolute, 1e-13 * math.exp(-ledger.depth.max()))
+
+
+def place_probes(ledger: Ledger, count: int, rng: np.random.Generator) -> None:
+    """At least `count` probes, and one in sight of every node."""
+    others = np.setdiff1d(rng.choice(ledger.n_nodes, min(count, ledger.n_nodes), replace=False), ledger.probes)
+    ledger.add_probes(rng.permutation(others)[: max(count - len(ledger.probes), 0)])
+    ledger.cover(ledger.accuracy.sight)
+
+
+def try_on_probes(ledger: Ledger, rows: Rows, nodes: Ints, found: Violations) -> None:
+    """Costs no query."""
+    _try_on_probes(ledger.columns, ledger.probes, ledger.logarithmic, nodes, rows, limits_of(ledger), found)
+
+
+def try_on(ledger: Ledger, rows: Rows, nodes: Ints, tests: sp.csr_array, found: Violations) -> None:
+    """Test each of `nodes` on the nodes in its row of `tests`."""
+    starts, members = tests.indptr.astype(np.int64), tests.indices.astype(np.int64)
+    ledger.replay(_try_on, np.arange(len(nodes)), nodes, starts, members, rows, limits_of(ledger), found)
+
+
+def within_two_steps(graph: sp.csr_array, nodes: Ints) -> sp.csr_array:
+    near = graph[nodes]
+    return near + near @ graph
+
+
+def check(ledger: Ledger, rows: Rows, *, nearby: bool = True) -> Violations:
+    """Test every row on the probes, against its mirror image and, if all is well so far, on the nodes nearby."""
+    nodes, found = np.arange(ledger.n_nodes), Violations.none(ledger.n_nodes)
+    try_on_probes(ledger, rows, nodes, found)
+    owners = rows.owners
+    uneven = _uneven(rows, owners, ledger.accuracy.total) & ~found.failed[owners]
+    found.witness[owners[uneven]] = rows.neighbours[uneven]
+    if nearby and not found.failed.any() and len(ledger.probes) < ledger.n_nodes:
+        graph = rows.support()
+        for batch in np.array_split(nodes, 1 + len(nodes) // _ROWS_AT_ONCE):
+            try_on(ledger, rows, batch, within_two_steps(graph, batch), found)
+    return found
+
+
+def smallest_visible_edge(ledger: Ledger, rows: Rows) -> float:
+    """An estimate of the weakest partial correlation whose absence the certificate would notice."""
+    accuracy, depth = ledger.accuracy, float(ledger.depth.max())
+    relative = TOLERANCE + rows.gain * accuracy.total + (_LOG_ROUNDING * depth if ledger.logarithmic else 0.0)
+    absolute = rows.gain * accuracy.absolute * math.exp(min(depth, accuracy.sight, 700))
+    return float(((relative + absolute) / rows.variance).max())
+
+
+def _uneven(rows: Rows, owners: Ints, error: float) -> Mask:
+    """Entries that the other end does not name, or gives another value."""
+    mirrors = rows.mirrors()
+    partial = rows.coefficients * np.sqrt(rows.variance[rows.neighbours] / rows.variance[owners])
+    slack = (1e-9 + (100 * EPSILON + 2 * error) * rows.gain / rows.variance)[owners]
+    return (mirrors < 0) | (np.abs(partial - partial[mirrors]) > slack + slack[mirrors])
+
+
+@kernel
+def _judge(residual: float, terms: float, shift: float, gain: float, limits: Limits) -> float:
+    """The logarithm of a residual that is not zero, or else -inf. Both sums are in units of exp(-shift)."""
+    if not abs(residual) > (TOLERANCE + gain * limits.error + _LOG_ROUNDING * shift) * terms:
+        return -math.inf
+    size = math.log(abs(residual)) - shift
+    floor = limits.floor + gain * limits.absolute_error
+    return size if floor == 0 or size > math.log(floor) else -math.inf
+
+
+@kernel
+def _residual(values: Floats, coefficients: Floats, logarithmic: bool, gain: float, limits: Limits) -> float:
+    """From the stored values of each regressor, and last of the node itself, with one other node."""
+    count, shift = len(coefficients), 0.0
+    if logarithmic:
+        shift = math.inf
+        for index in range(count + 1):
+            shift = min(shift, abs(values[index]))
+        for index in range(count + 1):
+            values[index] = math.copysign(math.exp(shift - abs(values[index])), values[index])
+    residual, terms = values[count], abs(values[count])
+    for index in range(count):
+        residual -= coefficients[index] * values[index]
+        terms += abs(values[index])
+    return _judge(residual, terms, shift, gain, limits)
+
+
+@kernel
+def residual_size(store: Store, rows: Rows, node: int, other: int, limits: Limits, scratch: Floats) -> float:
+    """log|cov(node's residual, other)|; -inf where that is zero, and NaN until its pairs are known."""
+    start, stop = rows.starts[node], rows.starts[node + 1]
+    known = True
+    for entry in range(start, stop + 1):
+        scratch[entry - start] = request(store, rows.neighbours[entry] if entry < stop else node, other)
+        known = known and not math.isnan(scratch[entry - start])
+    if not known:
+        return math.nan
+    return _residual(scratch, rows.coefficients[start:stop], store.logarithmic, rows.gain[node], limits)
+
+
+@kernel
+def _try_on_probes(
+    columns: Floats, probes: Ints, logarithmic: bool, nodes: Ints, rows: Rows, limits: Limits, found: Violations
+) -> None:
+    scratch = np.empty(len(rows.variance) + 1)
+    for index in range(len(probes)):
+        for node in nodes:
+            start, stop = rows.starts[node], rows.starts[node + 1]
+            for entry in range(start, stop):
+                scratch[entry - start] = columns[index, rows.neighbours[entry]]
+            scratch[stop - start] = columns[index, node]
+            size = _residual(scratch, rows.coefficients[start:stop], logarithmic, rows.gain[node], limits)
+            if size > found.size[node] and node != probes[index]:
+                found.witness[node], found.size[node] = probes[index], size
+
+
+@kernel
+def _try_on(
+    store: Store, todo: Ints, nodes: Ints, starts: Ints, members: Ints, rows: Rows, limits: Limits, found: Violations
+) -> int:
+    scratch = np.empty(len(rows.variance) + 1)
+    left = 0
+    for item in todo:
+        node, known = nodes[item], True
+        for entry in range(starts[item], starts[item + 1]):
+            if is_full(store):
+                known = False
+                break
+            if members[entry] != node:
+                size = residual_size(store, rows, node, members[entry], limits, scratch)
+                known = known and not math.isnan(size)
+                if size > found.size[node]:
+                    found.witness[node], found.size[node] = members[entry], size
+        if not known:
+            todo[left] = item
+            left += 1
+    return left
