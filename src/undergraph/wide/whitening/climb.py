@@ -42,6 +42,7 @@ class Climb:
     def __init__(self, samples: Samples, start: Model, pool: Ints) -> None:
         self.samples, self.pool = samples, distinct(np.concatenate([pool, start.support.keys]))
         self.rounds, self.ended = 0, False
+        self._evidence: Evidence | None = None
         self._dropped = np.empty(0, np.int64)
         self._screens_left, self._polishes_left = _MAX_SCREENS, 2
         self._fit(start, *_ROUGH)
@@ -58,12 +59,12 @@ class Climb:
     @property
     def excess(self) -> float:
         """How far the nearby pairs' squared z-scores add up to more than noise would give."""
-        nearby = self.survey.correlation[self.survey.is_nearby]
+        nearby = self.survey.correlation[self.survey.nearby]
         return self.samples.n_samples * float(np.square(nearby).sum()) - len(nearby)
 
     @property
     def goodness_of_fit(self) -> GoodnessOfFit:
-        count = max(np.count_nonzero(self.survey.is_nearby), 1)
+        count = max(self.survey.n_nearby, 1)
         ratio = 1 + self.excess / count
         spread = math.sqrt(2 / (9 * count))  # Wilson and Hilferty's normal approximation to chi-square
         return GoodnessOfFit(ratio, float(ndtr((1 - spread**2 - np.cbrt(ratio / _HARMLESS_RATIO)) / spread)))
@@ -80,11 +81,14 @@ class Climb:
 
     def _look_around(self, solved: Residuals) -> None:
         model = solved.model
-        near = two_step_keys(model.support.n_nodes, model.support.pairs, model.weights)
-        keys = distinct(np.concatenate([near, self.pool]))
-        keys = keys[~locate(model.support.keys, keys)[1] & ~locate(self.samples.forbidden, keys)[1]]
-        self.survey = self.samples.residuals(model, solved.density, pairs_from_keys(keys))
-        self._evidence: Evidence | None = None
+
+        def candidates(keys: Ints) -> Ints:
+            return keys[~locate(model.support.keys, keys)[1] & ~locate(self.samples.forbidden, keys)[1]]
+
+        near = candidates(distinct(two_step_keys(model.support.n_nodes, model.support.pairs, model.weights)))
+        others = pairs_from_keys(np.concatenate([near, candidates(self.pool[~locate(near, self.pool)[1]])]))
+        self.survey = replace(self.samples.residuals(model, solved.density, others), n_nearby=len(near))
+        self._evidence = None
 
     def _screen(self) -> None:
         """Look for correlations anywhere in the whitened samples."""

@@ -98,7 +98,7 @@ def _restraint(curve: Curve, density: Density, weight: float) -> tuple[Floats, F
 def match(
     curve: Curve, density: Density, target: Floats, weight: float, max_steps: int, *, restrained: bool = True
 ) -> Match:
-    """The member of the curve's family nearest to the coordinates `target`; `weight` turns squared distance to deviance."""
+    """The curve of the same family nearest to the coordinates `target`. `weight` makes squared distance deviance."""
 
     def at(curve: Curve | None) -> Match | None:
         if curve is None:

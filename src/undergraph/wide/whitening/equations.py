@@ -102,7 +102,7 @@ class Instruments:
         return residuals.at_nodes @ _on_products(self.for_pairs) / 2
 
     def diagonal_information(self, residuals: Residuals) -> tuple[Floats, Floats]:
-        """The information on each diagonal entry given the node's log unit, and how far that unit can stand in for it."""
+        """The information on each diagonal entry beyond the node's log unit, and how far that can stand in for it."""
         own, with_unit = (
             _form(residuals.node_powers, self.kernels[kind], residuals.node_powers) / 2 for kind in (2, 1)
         )

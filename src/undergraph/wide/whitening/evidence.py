@@ -37,7 +37,7 @@ class Evidence:
         estimate = self._instruments.pair_scores(residuals) / self._information
         estimate[is_edge] += self.model.weights
         z = np.abs(estimate) * np.sqrt(samples.n_samples * self._information)
-        inflation = _inflation(z[residuals.is_nearby])
+        inflation = _inflation(z[residuals.nearby])
         self._n_samples, z = samples.n_samples / inflation, z / math.sqrt(inflation)
 
         listed = np.flatnonzero(is_edge | (z > _SHORTLIST_Z) & ((estimate > 0) | (not nonnegative)))

@@ -78,7 +78,7 @@ def may_hide_a_filter(markov: GraphEstimate) -> bool:
 
 
 def _sample(markov: GraphEstimate, edges: Pairs, length: int) -> Ints:
-    """Nodes from which walks of this length reach a few thousand pairs. They are evenly spread in the order of their units."""
+    """Nodes that start a few thousand walks of this length, evenly spread in the order of their units."""
     degree = np.minimum(np.bincount(edges.ravel(), minlength=markov.n_nodes), 8)
     linked = np.flatnonzero(degree)
     n_walks = degree.sum() * (degree @ degree / max(degree.sum(), 1) - 1) ** (length - 1)

@@ -74,7 +74,7 @@ class Model:
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        """Holds the operator's eigenvalues. Its ends are rounded, so that they do not depend on the order of the nodes."""
+        """Holds the operator's eigenvalues. Rounding its ends hides their dependence on the order of the nodes."""
 
         def outward(size: float) -> float:
             return 1.02 ** math.ceil(math.log(max(size, 1e-4), 1.02) + 0.4)

@@ -27,7 +27,7 @@ def strongest_neighbours(n_nodes: int, pairs: Pairs, weights: Floats, count: int
 
 
 def _paths(n_nodes: int, pairs: Pairs, weights: Floats) -> tuple[Ints, Floats, Floats]:
-    """Paths of two steps along each middle node's strongest edges: the key of the ends, the stronger and weaker weight."""
+    """Two-step paths along each middle node's strongest edges: the ends' key, the stronger and the weaker weight."""
     neighbours, values = strongest_neighbours(n_nodes, pairs, weights, _MAX_BRANCHES)
     stronger, weaker = np.triu_indices(_MAX_BRANCHES, 1)
     middle, choice = np.nonzero((neighbours >= 0)[:, weaker])

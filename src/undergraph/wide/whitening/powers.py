@@ -10,7 +10,7 @@ from undergraph.wide.whitening.spectrum import N_POWERS
 
 @summing_kernel
 def _power_entries(indptr: Ints, indices: Ints, data: Floats, pairs: Pairs, square: Floats, out: Floats) -> None:
-    """`square` is all zero before and after. It holds one row of the square, so equal first nodes should be adjacent."""
+    """`square` is all zero before and after. It holds one row of the square, which adjacent pairs can share."""
     for e in range(len(pairs)):
         i, j = pairs[e, 0], pairs[e, 1]
         if e == 0 or i != pairs[e - 1, 0]:

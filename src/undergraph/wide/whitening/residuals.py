@@ -40,6 +40,13 @@ class Residuals:
     density: Density
     tilt: Floats | None
     """The change in log f that the samples ask for, however large. Only a pass that measures the density has it."""
+    n_nearby: int = 0
+    """How many of the other pairs, from the first, were chosen just for having a common neighbour."""
+
+    @property
+    def nearby(self) -> slice:
+        """Any misfit shows first at these pairs. Those from a screen would exaggerate it."""
+        return slice(len(self.model.weights), len(self.model.weights) + self.n_nearby)
 
     @property
     def spectral(self) -> Floats:
@@ -49,11 +56,6 @@ class Residuals:
     @property
     def is_edge(self) -> Mask:
         return np.arange(len(self.pairs)) < len(self.model.weights)
-
-    @property
-    def is_nearby(self) -> Mask:
-        """The pairs that have a common neighbour and no edge. Any misfit shows there first."""
-        return ~self.is_edge & (self.pair_powers[:, 2] != 0)
 
 
 class Samples:

@@ -1,0 +1,156 @@
+"""Wide data under an unknown filter."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import scipy.sparse as sp
+
+import undergraph as ug
+from benchmarks.harness import Row, Settings, in_fresh_process, seconds, share_row, timed
+from undergraph.simulate import compare, filtered
+from undergraph.simulate.markov import wide
+from undergraph.simulate.samples import FILTERS
+
+_PLAIN_FILTERS = ("heat", "sar", "moving-average")
+
+
+def _warm_up() -> None:
+    for name in ("heat", "sar"):
+        ug.fit(filtered(name, n_nodes=450, n_samples=440).samples)
+
+
+def ten_thousand(settings: Settings) -> Iterator[Row]:
+    """Unknown filter, 10,000 variables
+
+    The whole default call on a random graph with two edges a node, from 1000 samples.
+    """
+    _warm_up()
+    n_nodes = settings.pick(10_000, 1000)
+    for name in _PLAIN_FILTERS:
+        truth = filtered(name, n_nodes=n_nodes, n_samples=1000, rng=settings.rng("ten thousand", name))
+        result, elapsed = timed(partial(ug.fit, truth.samples))
+        f1 = compare(result, truth).f1
+        measured = f"F1 {f1:.4f} in {seconds(elapsed)}"
+        yield Row(f"{name}, p={n_nodes:,}", measured, "F1 0.997 in 8 s", f1 >= 0.997 and elapsed <= 8)
+
+
+def _fit_file(path: Path) -> tuple[sp.csr_array, float]:
+    _warm_up()
+    result, elapsed = timed(partial(ug.fit, np.load(path)))
+    return result.adjacency, elapsed
+
+
+def hundred_thousand(settings: Settings) -> Iterator[Row]:
+    """Unknown filter, 100,000 variables
+
+    Heat on a grid, from 1000 samples. The call runs in a new process, whose peak memory includes the data.
+    """
+    n_nodes = settings.pick(100_000, 1600)
+    truth = filtered("heat", "grid", n_nodes=n_nodes, n_samples=1000, rng=settings.rng("hundred thousand"))
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "samples.npy"
+        np.save(path, truth.samples)
+        (adjacency, elapsed), peak = in_fresh_process(_fit_file, path)
+    f1 = compare(adjacency, truth).f1
+    yield Row(
+        f"heat on a grid, p={n_nodes:,}",
+        f"F1 {f1:.4f} in {seconds(elapsed)} and {peak:.2f} GB",
+        "F1 0.995 in 4 min and 4 GB",
+        f1 >= 0.995 and elapsed <= 240 and peak <= 4,
+    )
+
+
+def every_filter(settings: Settings) -> Iterator[Row]:
+    """Every filter, 1000 variables
+
+    One default call for each filter and graph, from 5000 samples. Each graph has about 2000 edges.
+    """
+    _warm_up()
+    n_nodes = settings.pick(1000, 441)
+    for name in settings.pick(list(FILTERS), ["laplacian-heat", "noisy-field"]):
+        for graph in settings.pick(["random", "grid"], ["random"]):
+            truth = filtered(name, graph, n_nodes=n_nodes, n_samples=5000, rng=settings.rng("every", name, graph))
+            result, elapsed = timed(partial(ug.fit, truth.samples))
+            errors = compare(result, truth).errors
+            measured = f"{errors} errors in {seconds(elapsed)}"
+            yield Row(f"{name}, {graph}", measured, "at most 20 errors in 5 s", errors <= 20 and elapsed <= 5)
+
+
+def calibration(settings: Settings) -> Iterator[Row]:
+    """False discoveries and intervals, 2000 variables
+
+    Random graphs, three runs a case. False discoveries are counted at `fdr=0.05` from 250 samples, where
+    many edges are in doubt. Coverage is that of the true edges found from 1000 samples.
+    """
+    n_nodes, runs = settings.pick((2000, 3), (500, 1))
+    for name in settings.pick([*_PLAIN_FILTERS, "laplacian-heat"], ["moving-average"]):
+        false = claimed = 0
+        covered = []
+        for run in range(runs):
+            truth = filtered(name, n_nodes=n_nodes, n_samples=250, rng=settings.rng("fdr", name, run))
+            counts = compare(ug.fit(truth.samples, fdr=0.05), truth)
+            false, claimed = false + counts.false, claimed + counts.false + counts.found
+
+            truth = filtered(name, n_nodes=n_nodes, n_samples=1000, rng=settings.rng("coverage", name, run))
+            edges = ug.fit(truth.samples).edges
+            true = truth.adjacency[edges.source.to_numpy(int), edges.target.to_numpy(int)]
+            covered += list((abs(edges.weight - true) < 1.96 * edges.std_error)[true != 0])
+        share, coverage = false / max(claimed, 1), float(np.mean(covered))
+        yield Row(f"{name}, false discoveries", f"{share:.1%} of {claimed:,} edges", "at most 7%", share <= 0.07)
+        yield Row(f"{name}, 95% intervals", f"cover {coverage:.1%}", "92 to 98%", 0.92 <= coverage <= 0.98)
+
+
+def route_changes(settings: Settings) -> Iterator[Row]:
+    """Accuracy where the route changes
+
+    Errors for each 1000 true edges on random graphs, from 1000 samples, with enough runs for 3000 edges
+    at each size. Two neighbouring sizes make a step if one has over twice the errors of the other, plus 5.
+    """
+    sizes = settings.pick([50, 100, 150, 160, 400, 420, 1000, 2000, 5000], [100, 160, 420])
+    for name in settings.pick(["markov", "heat", "laplacian-heat"], ["heat"]):
+        rates = []
+        for n_nodes in sizes:
+            runs = range(settings.pick(-(-1500 // n_nodes), 1))
+            truths = (filtered(name, n_nodes=n_nodes, n_samples=1000, rng=settings.rng(name, n_nodes, r)) for r in runs)
+            rates.append(np.mean([compare(ug.fit(truth.samples), truth).errors for truth in truths]) * 500 / n_nodes)
+        smooth = all(max(one, other) <= 2 * min(one, other) + 5 for one, other in pairwise(rates))
+        measured = ", ".join(f"{n_nodes}: {rate:.1f}" for n_nodes, rate in zip(sizes, rates, strict=True))
+        yield Row(name, measured, "no step", smooth)
+
+
+def markov_test(settings: Settings) -> Iterator[Row]:
+    """The test of the Markov fit
+
+    The share of runs with the right verdict, at 100 and 500 variables and from 500 and 2000 samples. The
+    Markov graphs are those of `simulate.markov.wide`; the other filters act on random graphs and grids.
+    """
+    designs = settings.pick([(100, 500), (100, 2000), (500, 500), (500, 2000)], [(100, 2000)])
+
+    def rejected(truth: ug.simulate.Simulation) -> bool:
+        return bool(ug.fit(truth.samples, method="markov").filter.markov_rejected)
+
+    families = ("tree", "grid", "random", "hubs", "field", "chain", "stars", "colliders")
+    kept = [
+        not rejected(wide(family, n_nodes=p, n_samples=n, rng=settings.rng("kept", family, p, n, run)))
+        for family in families
+        for p, n in designs
+        for run in range(settings.pick(5, 1))
+    ]
+    yield share_row("Markov data pass", kept, 0.99)
+    for name in (*_PLAIN_FILTERS, "laplacian-heat", "noisy-field"):
+        verdicts = [
+            rejected(
+                filtered(name, graph, n_nodes=p, n_samples=n, rng=settings.rng("rejected", name, graph, p, n, run))
+            )
+            for graph in ("random", "grid")
+            for p, n in designs
+            for run in range(settings.pick(2, 1))
+        ]
+        yield share_row(f"{name} is rejected", verdicts, 0.95)
+
+
+PARTS = [markov_test, calibration, route_changes, every_filter, ten_thousand, hundred_thousand]
