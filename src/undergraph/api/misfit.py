@@ -14,12 +14,11 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from undergraph.arrays import Floats, Pairs, symmetric_matrix
 from undergraph.covariance import SampleCorrelation
+from undergraph.likelihood import SPARSER
 from undergraph.problem import GraphEstimate, Options
 
 _SERIOUS_RATIO = 1.2
 """Lack of fit below this is what edges too weak to find leave behind."""
-_SPARSER = 0.6
-"""A doubtful filter is kept if its graph has less than this share of the Markov graph's edges."""
 _PATCH_SHARE = 0.1
 _FRUSTRATED_SHARE = 0.1
 _MIN_CYCLES = 5
@@ -42,7 +41,7 @@ class Referee:
         if not (self._inexact(best) or (self.corrected and _curvature(best) > 1.2) or self._mimics_a_factor(best)):
             return best
         markov = markov or self.fit_markov(self.correlation, self.options)
-        if len(best.pairs) < _SPARSER * len(markov.pairs) and not self._mimics_a_factor(best):
+        if len(best.pairs) < SPARSER * len(markov.pairs) and not self._mimics_a_factor(best):
             return best
         if not self._inexact(markov):
             return markov

@@ -5,7 +5,7 @@ from dataclasses import replace
 from undergraph.api.misfit import Referee
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import Filter
-from undergraph.likelihood import fit_likelihood
+from undergraph.likelihood import SPARSER, fit_likelihood
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
 
@@ -52,21 +52,20 @@ def _fit_markov(correlation: SampleCorrelation, options: Options) -> GraphEstima
 
 
 def _fit_filter(correlation: SampleCorrelation, options: Options, markov: GraphEstimate) -> GraphEstimate:
-    """The fit with a free filter, or `markov` itself where nothing casts doubt on it."""
+    """The fit with a free filter, or `markov` itself where that is as good."""
     from undergraph.wide.whitening import fit_whitened, may_hide_a_filter
 
-    assert markov.filter is not None
-    if not (markov.filter.markov_rejected or may_hide_a_filter(markov)):
+    test = markov.goodness_of_fit
+    assert test is not None
+    if test.fits and not may_hide_a_filter(markov):
         return markov
     if correlation.n_nodes <= _UNAIDED_NODES:
-        return fit_likelihood(correlation, options)
-    whitened = fit_whitened(correlation, options, markov)
-    if whitened is markov and not markov.filter.markov_rejected:
-        return markov
-    if correlation.n_nodes <= _LIKELIHOOD_NODES:
-        return fit_likelihood(correlation, options, start=whitened)
-    if whitened is markov:
-        return markov
-    assert whitened.filter is not None
-    p_value = markov.filter.markov_p_value if markov.filter.markov_rejected else None
-    return replace(whitened, filter=replace(whitened.filter, markov_p_value=p_value, markov_rejected=True))
+        free = fit_likelihood(correlation, options)
+    else:
+        free = fit_whitened(correlation, options, markov)
+        if correlation.n_nodes <= _LIKELIHOOD_NODES and not (free is markov and test.fits):
+            free = fit_likelihood(correlation, options, start=free)
+        elif free is not markov and free.filter is not None:
+            evidence = None if test.fits else test.p_value
+            free = replace(free, filter=replace(free.filter, markov_p_value=evidence, markov_rejected=True))
+    return markov if test.fits and len(free.pairs) > SPARSER * len(markov.pairs) else free

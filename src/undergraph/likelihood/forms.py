@@ -7,7 +7,7 @@ import numpy as np
 
 from undergraph.arrays import Floats, pair_keys
 from undergraph.filters import Filter, Operator
-from undergraph.likelihood.model import MARKOV, POWER, Form, dense_operator
+from undergraph.likelihood.model import MARKOV, POWER, Form
 from undergraph.likelihood.objective import CovarianceFit
 from undergraph.likelihood.starts import inverted_weights, recast, two_step_weights
 from undergraph.problem import GraphEstimate, Progress, silent
@@ -43,10 +43,10 @@ def _neighbours(form: Form) -> Iterator[Form]:
     yield MARKOV
 
 
-def _looks_squared(fit: CovarianceFit) -> bool:
-    """The graph of W^2 is full of triangles."""
-    links = dense_operator(fit.space.n_nodes, fit.point.pairs, np.ones(len(fit.point.pairs)), "adjacency")
-    return bool(np.mean((links @ links)[links > 0] > 0) > 0.7)
+def _triangle_share(fit: CovarianceFit) -> float:
+    """The share of the edges that lie on a triangle. In the graph of W^2 nearly all do."""
+    links = fit.links
+    return float(np.mean((links @ links)[links > 0] > 0)) if links.any() else 0.0
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class FormSearch:
         best = self._climb(first)
         if self.space.n_nodes <= _FEW_NODES:
             best = min(best, self._climb(second), key=price)
-        if best.support.any() and (self._misfits(best) or _looks_squared(best)):
+        if best.support.any() and (self._misfits(best) or _triangle_share(best) > 0.7):
             best = self._try_non_monotone(best)
         self.progress("Fitting the filter", 1, 3)
         if self._first_samples == self.n_samples or self._misfits(best):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from undergraph.arrays import Floats, Ints, Mask
-from undergraph.likelihood.model import Form, Point
+from undergraph.likelihood.model import Form, Point, dense_operator
 from undergraph.problem import GoodnessOfFit
 from undergraph.search import PairSpace, damped_newton, profile_out
 
@@ -66,6 +66,11 @@ class CovarianceFit:
         weights = np.zeros(len(self.support))
         weights[self.support] = self.point.weights
         return weights
+
+    @cached_property
+    def links(self) -> Floats:
+        """The graph as a matrix of zeros and ones."""
+        return dense_operator(self.space.n_nodes, self.point.pairs, np.ones(len(self.point.pairs)), "adjacency")
 
     @property
     def deviance(self) -> float:
