@@ -60,7 +60,9 @@ class Identifiability:
     __str__ = summary
 
 
-def identifiable(graph: Any, forbidden: NamedPairs = None, *, self_loops: Any = None, rng: Seed = None) -> Identifiability:
+def identifiable(
+    graph: Any, forbidden: NamedPairs = None, *, self_loops: Any = None, rng: Seed = None
+) -> Identifiability:
     """Decide whether, for almost all weights on a graph's edges, W's eigenspaces fix W up to a factor.
 
     The test is exact, costs O(N^3), and takes up to 2000 nodes. Only the edges count, not their weights.
@@ -153,7 +155,8 @@ def _reason(found: Commutant, support: Mask, names: tuple[Hashable, ...]) -> str
     steps = support.astype(np.float32)
     if found.least_degree == 3 and not np.any((steps @ steps) * steps):
         return "The graph has no triangle, so W^3 has a zero diagonal too, and it has the same eigenvectors."
+    rest = ", plus a matrix on its kernel," if found.rank < len(support) else ""
     return (
-        f"A polynomial of degree {found.least_degree} in W{' and its kernel' if found.rank < len(support) else ''} "
-        "also vanishes on the forbidden entries, and it has the same eigenvectors."
+        f"A polynomial of degree {found.least_degree} in W{rest} also vanishes on the forbidden entries, "
+        "and it has the same eigenvectors."
     )

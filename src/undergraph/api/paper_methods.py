@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from undergraph.api.assemble import assemble
-from undergraph.api.options import solver_options
-from undergraph.arrays import Floats, Ints, Pairs
+from undergraph.api.options import restricted
+from undergraph.arrays import Floats, Ints
+from undergraph.commutator.backward import MAX_PATH_NODES
 from undergraph.commutator.counts import prepare_counts
 from undergraph.commutator.entries import dense
 from undergraph.commutator.estimate import MatrixEstimate
@@ -24,9 +24,10 @@ from undergraph.result import Diagnostics, Recovery
 _WIDE_VARIANCES = 10.0
 
 
-def check_paper_size(method: str, n_columns: int, n_forbidden: int = 0) -> None:
-    """Refuse a table that is too wide for a method, before it is read."""
-    check_size(method, n_columns, n_columns * (n_columns - 1) // 2 - n_forbidden)
+def check_paper_size(method: str, n_columns: int) -> None:
+    """Refuse, before it is read, a table that is too wide for a method whatever is forbidden."""
+    if n_columns > MAX_PATH_NODES:
+        check_size(method, n_columns, n_columns * (n_columns - 1) // 2)
 
 
 def looped_nodes(self_loops: Any, names: Sequence[Hashable]) -> Ints:
@@ -43,7 +44,7 @@ def looped_nodes(self_loops: Any, names: Sequence[Hashable]) -> Ints:
 
 
 def fit_paper_method(
-    values: Any,
+    values: Floats | None,
     covariance: Floats | None,
     n_samples: int,
     names: Sequence[Hashable],
@@ -52,18 +53,20 @@ def fit_paper_method(
     *,
     self_loops: Any = None,
     counts: bool = False,
+    diagnostics: Diagnostics | None = None,
     **paper_options: Any,
 ) -> Recovery:
     """From a table's raw `values`, or else from a `covariance`. `options` number the nodes as `names` does."""
     settings = PaperSettings.for_method(method, **paper_options)
     loops = looped_nodes(self_loops, names)
-    check_paper_size(method, len(names), len(options.forbidden))
-    if covariance is None:
+    check_paper_size(method, len(names))
+    if values is not None:
         # Only the preparation's verdict on which columns to set aside is used; its rescaling would break commutation.
         prepared = prepare(values, names, transform=False)
-        rows = np.asarray(values.toarray() if sp.issparse(values) else values, float)[:, prepared.active]
+        rows = np.asarray(values, float)[:, prepared.active]
         estimate, steps = _from_rows(rows, [names[node] for node in prepared.active], counts, settings)
     else:
+        covariance = np.asarray(covariance)
         if settings.moments == "empirical":
             raise InputError("moments='empirical' needs the rows. Pass them to fit, or use moments='gaussian'.")
         prepared, steps = prepare_covariance(covariance, names, n_samples), ()
@@ -74,20 +77,20 @@ def fit_paper_method(
         if np.shape(settings.normalisation) != (len(names), len(names)):
             raise InputError(f"normalisation must be 'aligned', 'sum' or a {len(names)} x {len(names)} matrix.")
         settings = replace(settings, normalisation=dense(settings.normalisation)[np.ix_(active, active)])
-    found = fit_commutator(
-        estimate, method, _among(options, active, names), settings, self_loops=np.flatnonzero(np.isin(active, loops))
-    )
+    options, loops = restricted(options, names, active), np.flatnonzero(np.isin(active, loops))
+    found = fit_commutator(estimate, method, options, settings, self_loops=loops)
     if (path := found.details.get("backward_path")) is not None:
         path["removed"] = active[np.array(path["removed"], np.int64)].tolist()
 
     units = prepared.units.copy()
     units[active] = 1.0
+    known = diagnostics or Diagnostics()
     diagnostics = Diagnostics(
         n_rows=estimate.n_samples,
         n_effective=float(estimate.n_samples),
-        set_aside=prepared.set_aside,
-        steps=steps,
-        notices=prepared.notices + _units_notice(estimate.matrix, [names[node] for node in active], method),
+        set_aside=known.set_aside | prepared.set_aside,
+        steps=known.steps + steps,
+        notices=known.notices + prepared.notices + _units_notice(estimate.matrix, [names[i] for i in active], method),
     )
     if counts:  # The fitted K describes the prepared logarithms, not the counts.
         found = replace(found, scale=None)
@@ -118,22 +121,12 @@ def _from_rows(
     return sample_estimate(rows[seen.any(axis=1)], moments=moments), steps
 
 
-def _among(options: Options, active: Ints, names: Sequence[Hashable]) -> Options:
-    """The options with nodes numbered as in `active`."""
-
-    def named(pairs: Pairs) -> list[tuple[Hashable, Hashable]]:
-        return [(names[first], names[second]) for first, second in pairs]
-
-    narrowed = solver_options(names, active=active, forbidden=named(options.forbidden), required=named(options.required))
-    return replace(options, forbidden=narrowed.forbidden, required=narrowed.required)
-
-
 def _units_notice(covariance: Floats, names: Sequence[Hashable], method: str) -> tuple[str, ...]:
     variances = covariance.diagonal()
     if not len(variances) or variances.max() <= _WIDE_VARIANCES * variances.min():
         return ()
     return (
-        f"The variance of {names[variances.argmax()]!r} is {variances.max() / variances.min():.3g} times that of "
-        f"{names[variances.argmin()]!r}. method={method!r} depends on the columns' units, so it suits only columns "
+        f"The variance of {names[int(variances.argmax())]!r} is {variances.max() / variances.min():.3g} times that of "
+        f"{names[int(variances.argmin())]!r}. method={method!r} depends on the columns' units, so it suits only columns "
         "that share one; method='auto' does not depend on them.",
     )

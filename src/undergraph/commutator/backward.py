@@ -14,6 +14,7 @@ from undergraph.commutator.regression import Normalisation, constraint_matrix
 from undergraph.errors import InputError
 from undergraph.problem import Progress, silent
 
+MAX_PATH_NODES = 100
 _MAX_WORK = 2520**2 * 71**3
 """A path costs entries^2 N^3. This much is 71 nodes with nothing forbidden."""
 
@@ -69,10 +70,10 @@ class BackwardPath:
 
 
 def check_path_size(n_nodes: int, n_entries: int) -> None:
-    if n_entries**2 * n_nodes**3 > _MAX_WORK or n_nodes > 100:
+    if n_entries**2 * n_nodes**3 > _MAX_WORK or n_nodes > MAX_PATH_NODES:
         raise InputError(
             f"A backward path over {n_entries} pairs of {n_nodes} nodes is out of reach: its cost grows as N^7, "
-            "and the limit is 71 nodes (up to 100 with most pairs forbidden). Use method='auto'."
+            f"and the limit is 71 nodes (up to {MAX_PATH_NODES} with most pairs forbidden). Use method='auto'."
         )
 
 
@@ -110,7 +111,7 @@ def backward_path(
         removed.append(active[weakest])
         fit.remove(weakest)
     solutions = solutions[: len(least_tau)]
-    admissible = (solutions[:, signed & free] >= 0).all(axis=1)
+    admissible = np.min(solutions[:, signed & free], axis=1, initial=0.0) >= 0
     cost = costs_under(fit.gram, solutions)
     return BackwardPath(entries, np.array(removed, np.int64), solutions, cost, np.array(least_tau), admissible)
 

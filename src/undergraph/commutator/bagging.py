@@ -1,6 +1,5 @@
 """Algorithm 2: backward paths on subsamples, each stopped by its commutator with the whole sample."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -41,7 +40,7 @@ def stopped_paths(
 ) -> list[StoppedPath]:
     """Steps 1 to 3 and 5: stop each path at the last step whose r is within `slack` times its first.
 
-    `subsample` is the share of the observations that a path sees, by default min(3/4, 16 / sqrt(n)).
+    `subsample` is the share of the observations that a path sees, by default min(1/2, 4 / n^(1/4)).
     """
     on_subset = estimate.on_subset
     if on_subset is None:
@@ -54,7 +53,7 @@ def stopped_paths(
         step = path.stop_by_cost(slack * whole_cost[0], whole_cost)
         return StoppedPath(path.kept(step), step, path.removed, path.cost, whole_cost)
 
-    share = min(0.75, 16 / math.sqrt(estimate.n_samples)) if subsample is None else subsample
+    share = min(0.5, 4 * estimate.n_samples**-0.25) if subsample is None else subsample
     return map_subsamples(stopped, estimate.n_samples, n_paths, share, options)
 
 

@@ -51,6 +51,6 @@ class Eigenspaces:
         for start in range(0, len(zeros), _BLOCK_PAIRS):
             triangle = np.vstack([triangle, self.entry_rows(zeros[start : start + _BLOCK_PAIRS])])
             if len(triangle) > size:
-                triangle = np.linalg.qr(triangle, mode="r")
+                triangle = np.asarray(np.linalg.qr(triangle, mode="r"))
         _, norms, basis = np.linalg.svd(np.vstack([triangle, np.zeros((size - len(triangle), size))]))
         return basis[::-1].T, norms[::-1]

@@ -3,8 +3,8 @@
 W is then a function of K: one unknown for each eigenspace, and one equation for each forbidden entry.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +15,14 @@ from undergraph.arrays import Floats, Mask
 from undergraph.commutator.eigenspaces import Eigenspaces
 from undergraph.commutator.entries import allowed_support
 from undergraph.commutator.rank import check_self_loops
-from undergraph.commutator.sparsest import Choice, choose_sparsest, is_injective, roughness
+from undergraph.commutator.sparsest import PLAIN, Choice, choose_sparsest, is_injective, roughness
 from undergraph.commutator.spectrum import filter_members, natural_scaling, unit_radius
 from undergraph.commutator.subspace import Candidate, Subspace
 from undergraph.errors import InputError
 from undergraph.problem import GraphEstimate, Options
 
 MAX_EXACT_NODES = 5000
+_EXACT_RESIDUE = 1e-8
 
 
 class _Precision(NamedTuple):
@@ -46,7 +47,6 @@ _PRECISIONS = (
 class _Component:
     choice: Choice
     dimension: int
-    rounding: float
 
 
 def fit_exact(matrix: Floats, options: Options, *, self_loops: Iterable[int] = ()) -> GraphEstimate:
@@ -69,7 +69,7 @@ def fit_exact(matrix: Floats, options: Options, *, self_loops: Iterable[int] = (
     blocks = [np.ix_(*[np.flatnonzero(labels == label)] * 2) for label in np.flatnonzero(np.bincount(labels) > 1)]
     parts = []
     for block in blocks:
-        parts.append(_solve_component(matrix[block] / size, allowed[block], required[block], options))
+        parts.append(_solve_component(matrix[block], allowed[block], required[block], options))
         options.progress("Components", len(parts), len(blocks))
 
     shapes = [part.choice.best.weights for part in parts]
@@ -87,7 +87,11 @@ def fit_exact(matrix: Floats, options: Options, *, self_loops: Iterable[int] = (
     details: dict[str, Any] = {
         "commutant_dimension": sum(part.dimension for part in parts),
         "chosen_by_sparsity": any(part.dimension > 1 for part in parts),
-        "n_ties": sum(len(part.choice.ties) for part in parts),
+        "ties": [
+            block[0].ravel()[np.argwhere(np.triu(tie.weights))].tolist()
+            for part, block in zip(parts, blocks, strict=True)
+            for tie in part.choice.ties
+        ],
     }
     if parts:
         leading = scalings[int(np.argmax([len(shape) for shape in shapes]))]
@@ -112,31 +116,57 @@ def _solve_component(matrix: Floats, allowed: Mask, required: Mask, options: Opt
         edges = found.weights[np.triu_indices(len(matrix), 1)] if options.nonnegative else np.zeros(1)
         return bool(found.weights[required].all() and (edges.min() >= 0 or edges.max() <= 0))
 
+    few_digits, matrix = _has_few_digits(matrix), matrix / np.abs(matrix).max()
     values, vectors = np.linalg.eigh(matrix - np.trace(matrix) / len(matrix) * np.eye(len(matrix)))
     values += np.trace(matrix) / len(matrix)
     zeros, rng = np.argwhere(np.triu(~allowed)), np.random.default_rng(options.seed)
     n_spaces, tried, undecided = 0, set(), 0
+    answers: list[_Component] = []
     for precision in _PRECISIONS:
         spaces = Eigenspaces.of(values, vectors, precision.same_eigenvalue * np.abs(values).max())
         if len(spaces.values) != n_spaces:
             n_spaces, (basis, violations) = len(spaces.values), spaces.by_violation(zeros)
-        dimension = int(np.sum(violations <= precision.violation))
-        if not dimension or (attempt := (n_spaces, dimension, precision.resolution)) in tried:
+        dimension, is_first = int(np.sum(violations <= precision.violation)), precision is _PRECISIONS[0]
+        attempt = n_spaces, dimension, precision.resolution
+        if not dimension or attempt in tried or (is_first and dimension > 1 and violations[0] > 1e-11):
             continue
         tried.add(attempt)
-        space = Subspace(spaces, basis[:, :dimension], allowed, precision.resolution)
-        if dimension > 1:
-            choice = choose_sparsest(space, acceptable, rng)
-        else:
-            only = space.candidate(np.ones(1))
-            choice = Choice(only, True, []) if only and is_injective(space, only) and acceptable(only) else None
-        is_sharp = precision is _PRECISIONS[0]
-        if choice is not None and (choice.decisive or (is_sharp and roughness(space, choice.best) < 0.1)):
-            best = space.polished(choice.best)
-            return _Component(Choice(best, choice.decisive, choice.ties), dimension, 0.0 if is_sharp else best.residue)
-        if is_sharp and (undecided := int(np.sum(violations <= 1e-12))) > 1:
-            break
+        found = _solve_within(Subspace(spaces, basis[:, :dimension], allowed, precision.resolution), acceptable, rng)
+        if found is None:
+            if is_first and (undecided := int(np.sum(violations <= 1e-13))) > 1:
+                break
+            continue
+        # Rounding can split an eigenspace, or push W out of a narrow subspace, so it calls for other opinions.
+        agreed = [other for other in answers if np.array_equal(other.choice.best.kept, found.choice.best.kept)]
+        if not few_digits and (agreed or found.choice.best.residue < _EXACT_RESIDUE):
+            return [*agreed, found][0]
+        answers.append(found)
+    if answers:
+        return min(answers, key=lambda found: len(found.choice.best.kept))
     raise InputError(_failure(undecided, options))
+
+
+def _has_few_digits(matrix: Floats) -> bool:
+    """Whether no entry has more than eight significant digits."""
+    sizes = np.abs(matrix[np.abs(matrix) > 1e-290])
+    digits = sizes / 10.0 ** (np.floor(np.log10(sizes)) - 7)
+    return bool(np.abs(digits - digits.round()).max() < 1e-5)
+
+
+def _solve_within(
+    space: Subspace, acceptable: Callable[[Candidate], bool], rng: np.random.Generator
+) -> _Component | None:
+    if space.dimension > 1:
+        choice = choose_sparsest(space, acceptable, rng)
+    else:
+        only = space.candidate(np.ones(1))
+        choice = Choice(only, True, []) if only and is_injective(space, only) and acceptable(only) else None
+    if choice is None:
+        return None
+    has_few_ties = space.dimension <= 3 and choice.best.residue < _EXACT_RESIDUE
+    if not (choice.decisive or has_few_ties or roughness(space, choice.best) < PLAIN):
+        return None
+    return _Component(replace(choice, best=space.polished(choice.best)), space.dimension)
 
 
 def _failure(dimension: int, options: Options) -> str:
@@ -162,24 +192,24 @@ def _notices(parts: list[_Component], details: dict[str, Any]) -> tuple[str, ...
     if details["chosen_by_sparsity"]:
         notices.append(
             f"Eigenspaces alone leave {max(part.dimension for part in parts)} dimensions of graphs, as they do for "
-            "grids and trees, so sparsity decided: this is the sparsest graph found of which the matrix is a function."
+            "grids and trees, so sparsity decided: this is the sparsest one found of which the matrix is a function."
         )
     if not all(part.choice.decisive for part in parts):
         notices[-1] = (
-            "Neither eigenspaces nor sparsity single out one graph: many tie. This is the one of which the matrix is "
-            "the smoothest function. Pairs named in forbidden= would narrow the choice."
+            "Neither eigenspaces nor sparsity single out one graph: several tie. This is the one of which the matrix "
+            "is the smoothest function. Pairs named in forbidden= would narrow the choice."
         )
-    elif details["n_ties"]:
+    elif details["ties"]:
         notices.append(
-            f"It ties with {details['n_ties']} other graph(s) of as many edges, and was preferred because the matrix "
-            "is a smoother function of it."
+            f"It ties with {len(details['ties'])} other graph(s) of as many edges, and was preferred because the matrix "
+            "is a smoother function of it. The others are in diagnostics.details['ties']."
         )
     if len(parts) > 1:
         notices.append(
             f"The graph has {len(parts)} components with edges. Eigenspaces do not relate their weights, so each "
             f"was scaled on its own, to {details['scaling']}."
         )
-    if (residue := max((part.rounding for part in parts), default=0.0)) > 0:
+    if (residue := max((part.choice.best.residue for part in parts), default=0.0)) > _EXACT_RESIDUE:
         notices.append(
             f"The matrix is not exact to the last digit: {residue:.1g} of W's norm was put down to rounding, and "
             "edges that weak would go unseen."

@@ -95,7 +95,7 @@ def fit_commutator(
     if method == "l0" and options.nonnegative:
         raise InputError("method='l0' cannot keep weights nonnegative. Use method='backward' or method='auto'.")
     allowed = allowed_support(n_nodes, forbidden=options.forbidden, self_loops=self_loops, directed=directed)
-    check_size(method, n_nodes, np.count_nonzero(allowed if directed else np.triu(allowed)))
+    check_size(method, n_nodes, int(np.sum(allowed if directed else np.triu(allowed))))
     if not directed:
         check_self_loops(allowed)
     required = np.zeros_like(allowed)

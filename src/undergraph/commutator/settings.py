@@ -17,7 +17,7 @@ METHOD_OPTIONS = {
 _WORDS = {"moments": ("gaussian", "empirical"), "stop": ("commutator", "significance")}
 _NUMBERS = {
     "level": (lambda x: 0 < x < 1, "lie between 0 and 1"),
-    "n_paths": (lambda x: isinstance(x, Integral) and 1 <= x <= 10_000, "be a whole number from 1 to 10,000"),
+    "n_paths": (lambda x: isinstance(x, Integral) and 1 <= int(x) <= 10_000, "be a whole number from 1 to 10,000"),
     "discard": (lambda x: 0 <= x < 1, "be at least 0 and below 1"),
     "slack": (lambda x: 1 <= x < math.inf, "be at least 1"),
     "subsample": (lambda x: 0 < x < 1, "lie between 0 and 1"),

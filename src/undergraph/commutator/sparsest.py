@@ -15,12 +15,17 @@ from undergraph.arrays import Floats
 from undergraph.commutator.spectrum import tangent_at_zero
 from undergraph.commutator.subspace import Candidate, Subspace
 
-_SCHEDULES = (((6, 3), 1), ((1.3,), 2), ((12, 6, 3), 2), ((3,), 1), ((6, 3, 1.3), 1), ((3,), 2), ((24, 12), 1))
+_SCHEDULES: tuple[tuple[tuple[float, ...], int], ...] = (
+    ((6, 3), 1), ((1.3,), 2), ((12, 6, 3), 2), ((3,), 1), ((6, 3, 1.3), 1), ((3,), 2), ((24, 12), 1),
+)  # fmt: skip
 """How many entries for each node may be large, stage by stage, and the power of the reweighting."""
 _MAX_STEPS = 12_000
 _WORK = 1e10
 """The search takes about this many over N^3 steps, once it has an answer."""
 _ENOUGH_HITS = 6
+_MAX_TIES = 20
+PLAIN = 1e-5
+"""The `roughness` below which f is, beyond doubt, a low polynomial, or its exponential or reciprocal."""
 
 
 @dataclass(frozen=True)
@@ -37,26 +42,30 @@ def is_injective(space: Subspace, found: Candidate) -> bool:
     eigenvalues, values = found.coordinates / space.spaces.root_sizes, space.spaces.values
     order = np.argsort(eigenvalues)
     shared = np.diff(eigenvalues[order]) <= 3 * found.residue + 1e-13
-    apart = np.abs(np.diff(values[order])) > max(1e-6, 300 * found.residue) * np.ptp(values)
+    apart = np.abs(np.diff(values[order])) > np.clip(300 * found.residue, 1e-6, 0.02) * np.ptp(values)
     return not np.any(shared & apart)
 
 
-def choose_sparsest(space: Subspace, acceptable: Callable[[Candidate], bool], rng: np.random.Generator) -> Choice | None:
+def choose_sparsest(
+    space: Subspace, acceptable: Callable[[Candidate], bool], rng: np.random.Generator
+) -> Choice | None:
     """The sparsest acceptable element found; among equals, the one of which K is the smoothest function."""
-    generic = space.sizes(rng.standard_normal(space.dimension))
-    live = np.flatnonzero(generic > 1e-10 * generic.max())
-    most_large = len(live) - space.dimension
-    search = _Search(space, acceptable, max(most_large + 1, 1), rng)
+    generic = space.sizes(rng.standard_normal((space.dimension,)))
+    live = np.flatnonzero(generic > space.resolution / 10 * generic.max())
+    search = _Search(space, acceptable, len(live) - space.dimension, rng)
 
     for start in _smooth_starts(space):
-        search.consider(start)
+        search.consider(start, thorough=True)
         for schedule in _SCHEDULES[:4]:
-            if not search.is_spent(most_large):
+            if not search.is_spent():
                 search.descend(start, *schedule)
+    sparsest = [found for found in search.found.values() if len(found.kept) == search.fewest]
+    if search.is_decisive and any(roughness(space, found) < PLAIN for found in sparsest):
+        search.hits = _ENOUGH_HITS  # What remains is only a short look for ties.
     likely = np.argsort(-generic)[: 8 * space.n_nodes]
     likely = likely[np.argsort(-np.sum(space.rows(likely) ** 2, axis=1))[: 3 * space.n_nodes]]
     for attempt, schedule in enumerate(cycle(_SCHEDULES)):
-        if search.is_spent(most_large) or (attempt >= 4 * len(_SCHEDULES) and search.hits >= _ENOUGH_HITS):
+        if search.is_spent() or (attempt >= 4 * len(_SCHEDULES) and search.hits >= _ENOUGH_HITS):
             break
         # The projection of a single edge leans toward W, however rough f is.
         start = space.rows(rng.choice(likely, 1))[0] if attempt % 2 else np.zeros(space.dimension)
@@ -64,9 +73,11 @@ def choose_sparsest(space: Subspace, acceptable: Callable[[Candidate], bool], rn
 
     if not search.found:
         return None
-    decisive = search.fewest <= most_large
-    equals = [found for found in search.found.values() if len(found.kept) == search.fewest or not decisive]
-    equals = sorted(equals, key=lambda found: len(found.kept))[:40]
+    decisive = search.is_decisive
+    equals = [found for found in search.found.values() if len(found.kept) == search.fewest][:_MAX_TIES]
+    if not decisive:  # Then a denser matrix wins if K is a plain function of it to the last digits.
+        denser = [found for found in search.found.values() if len(found.kept) > search.fewest][:_MAX_TIES]
+        equals += [found for found in denser if roughness(space, found) < PLAIN]
     if len(equals) > 1:
         equals.sort(key=lambda found: roughness(space, found))
     return Choice(equals[0], decisive, equals[1:])
@@ -88,25 +99,31 @@ def _smooth_starts(space: Subspace) -> Iterator[Floats]:
 
 
 class _Search:
+    """The candidates so far. Any d - 1 entries can be made zero in d dimensions; `decisive_size` takes one more."""
+
     def __init__(
-        self, space: Subspace, acceptable: Callable[[Candidate], bool], most_large: int, rng: np.random.Generator
+        self, space: Subspace, acceptable: Callable[[Candidate], bool], decisive_size: int, rng: np.random.Generator
     ) -> None:
-        self.space, self.acceptable, self.most_large, self.rng = space, acceptable, most_large, rng
+        self.space, self.acceptable, self.decisive_size, self.rng = space, acceptable, decisive_size, rng
         self.found: dict[bytes, Candidate] = {}
         self.partial: dict[bytes, Candidate] = {}
         self.fewest, self.hits = len(space.pairs) + 1, 0
 
-    def is_spent(self, decisive_size: int) -> bool:
+    @property
+    def is_decisive(self) -> bool:
+        return self.fewest <= self.decisive_size
+
+    def is_spent(self) -> bool:
         budget = min(_MAX_STEPS, _WORK / self.space.n_nodes**3, 200 * self.space.dimension**2)
-        return self.space.n_steps > (budget if self.fewest <= decisive_size else max(budget, 300))
+        return self.space.n_steps > (budget if self.is_decisive else max(min(4 * budget, _MAX_STEPS), 100))
 
     def descend(self, point: Floats, stages: tuple[float, ...], power: float) -> None:
         for stage in stages:
-            n_large = min(round(stage * self.space.n_nodes), self.most_large, len(self.space.pairs) - 1)
+            n_large = min(round(stage * self.space.n_nodes), max(self.decisive_size + 1, 1), len(self.space.pairs) - 1)
             point = self.space.descend(point, n_large, power)
             self.consider(point)
 
-    def consider(self, point: Floats) -> None:
+    def consider(self, point: Floats, *, thorough: bool = False) -> None:
         found = self.space.candidate(point)
         if found is None:
             return
@@ -114,10 +131,11 @@ class _Search:
         if not is_injective(self.space, found):
             self._combine(key, found)
         elif self.acceptable(found):
-            self.found[key] = found
+            self.found.setdefault(key, found)
             self.hits += len(found.kept) == self.fewest
-            if len(found.kept) < self.fewest:
+            if improves := len(found.kept) < self.fewest:
                 self.fewest, self.hits = len(found.kept), 1
+            if improves or thorough:
                 self._look_within(found)
 
     def _combine(self, key: bytes, found: Candidate) -> None:
@@ -138,5 +156,5 @@ class _Search:
             if (choice := choose_sparsest(inner, self.acceptable, self.rng)) is not None:
                 self.space.n_steps += inner.n_steps
                 for sparser in sorted([choice.best, *choice.ties], key=lambda other: len(other.kept)):
-                    self.found[sparser.kept.tobytes()] = sparser
+                    self.found.setdefault(sparser.kept.tobytes(), sparser)
                     self.fewest = min(self.fewest, len(sparser.kept))

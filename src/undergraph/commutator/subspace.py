@@ -94,13 +94,18 @@ class Subspace:
         coordinates, spaces = found.coordinates, self.spaces
         if len(found.kept) * len(coordinates) > _MAX_CELLS:
             return found
-        rows, zeros = spaces.entry_rows(self.pairs[found.kept]), found.weights == 0
-        stiffness = (1 + 1e-10) * np.eye(len(coordinates)) - rows.T @ rows + np.outer(coordinates, coordinates)
-        for _ in range(2):
-            step = np.linalg.solve(stiffness, spaces.coordinates(spaces.matrix(coordinates) * zeros))
-            coordinates = coordinates - step
-        noise = float(np.quantile(np.abs(spaces.matrix(coordinates)[zeros]), 0.9))
-        return self._cut(coordinates, max(10 * noise, 1e-12)) or found
+        zeros = found.weights == 0
+        for _ in range(3):
+            rows = spaces.entry_rows(np.argwhere(np.triu(~zeros)))
+            stiffness = (1 + 1e-10) * np.eye(len(coordinates)) - rows.T @ rows + np.outer(coordinates, coordinates)
+            misfit = spaces.coordinates(spaces.matrix(coordinates) * zeros)
+            coordinates = coordinates - np.linalg.solve(stiffness, misfit)
+            sizes = np.abs(spaces.matrix(coordinates))
+            noise = max(float(np.quantile(sizes[zeros], 0.9)), 1e-13)
+            zeros &= (sizes + sizes.T < 10 * noise) | ~self.allowed
+            if noise == 1e-13:
+                break
+        return self._cut(coordinates, 10 * noise) or found
 
     def _cut(self, coordinates: Floats, noise: float | None) -> Candidate | None:
         """Cut at the first gap above a known `noise`, or else at the last one within the resolution."""
