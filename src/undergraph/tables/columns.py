@@ -63,14 +63,14 @@ class Columns:
         return f"row {label!r}" if isinstance(label, str) else f"row {label}"
 
 
-def find_name(names: Sequence[Hashable], option: str, name: Any) -> int:
+def find_name(names: Sequence[Hashable], option: str, name: Any, noun: str = "column") -> int:
     """The position of the column that an option names: exactly, or failing that as text in any letter case."""
     if name in names:
         return names.index(name)
     texts = [fold(str(known)) for known in names]
     if fold(str(name)) in texts:
         return texts.index(fold(str(name)))
-    raise InputError(f"{option}={name!r} names no column. The columns are {list_names(names)}.")
+    raise InputError(f"{option}={name!r} names no {noun}. The {noun}s are {list_names(names)}.")
 
 
 def list_names(names: Sequence[Hashable], limit: int = 8) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Container, Hashable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,7 +31,6 @@ _ENDS += [
     for stem in ("node", "vertex", "var", "variable", "gene", "protein", "id", "name")
     for first, second in ("12", "ab", "ij")
 ]
-_WEIGHTS = ("weight", "value", "coefficient")
 _STATES = ("state", "states", "status", "label", "symbol", "event", "page", "location", "node", "zustand", "etat")
 _COORDINATES = ("x", "y", "lat", "latitude", "lon", "long", "lng", "longitude")
 _NODE_COLUMNS = ("node", "name", "id", "group", "label", *_COORDINATES)
@@ -190,14 +189,15 @@ def _sequence_columns(frame: pd.DataFrame) -> list[Hashable]:
 
 class Edges(NamedTuple):
     pairs: list[tuple[Hashable, Hashable]]
-    weights: Any
-    """None without a column of weights."""
     notices: tuple[str, ...]
 
 
-def read_edges(path: File, reading: Reading, *, labels: Spelling = None) -> Edges:
-    """Pairs of nodes: from the columns named source and target, or the like, or else from the first two."""
-    frame, header_known, decimal, notices = _read_labels(path, reading, {name for pair in _ENDS for name in pair})
+def read_edges(path: File, reading: Reading, *, labels: Spelling = None, nodes: Container[str] = ()) -> Edges:
+    """Pairs of nodes: from the columns named source and target, or the like, or else from the first two.
+
+    `nodes`, where they are known, tell a first edge from a header.
+    """
+    frame, header_known, _, notices = _read_labels(path, reading, {name for pair in _ENDS for name in pair})
     by_key = {key(name): name for name in frame}
     ends = next(([by_key[name] for name in pair] for pair in _ENDS if by_key.keys() >= set(pair)), None)
     if ends is None:
@@ -205,16 +205,16 @@ def read_edges(path: File, reading: Reading, *, labels: Spelling = None) -> Edge
             frame = frame.iloc[:, 1:] if not _share_labels(frame.iloc[:, :2], most=True) else frame
         if frame.shape[1] < 2:
             raise InputError("An edge list needs two columns, with a row for each edge: source,target.")
-        if not header_known:
+        if not header_known and nodes:
+            frame = frame if any(name in nodes for name in frame.iloc[0, :2]) else _with_header(frame)
+        elif not header_known:
             _refuse_doubtful_header(frame.iloc[:, :2])
         ends = list(frame.columns[:2])
     blank = (frame[ends].isna() | (frame[ends] == "")).any(axis=1)
     if blank.any():
         raise InputError(f"Row {frame.index[blank][0]} names only one end of its edge. Complete or remove that row.")
-    nodes = _one_spelling(pd.concat([frame[ends[0]], frame[ends[1]]]), labels).tolist()
-    weight = next((by_key[name] for name in _WEIGHTS if name in by_key), None)
-    weights = None if weight is None else _numbers(frame, weight, decimal)
-    return Edges(list(zip(nodes[: len(frame)], nodes[len(frame) :], strict=True)), weights, notices)
+    names = _one_spelling(pd.concat([frame[ends[0]], frame[ends[1]]]), labels).tolist()
+    return Edges(list(zip(names[: len(frame)], names[len(frame) :], strict=True)), notices)
 
 
 def _share_labels(pair: pd.DataFrame, *, most: bool = False) -> bool:

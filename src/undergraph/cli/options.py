@@ -1,0 +1,118 @@
+"""The options of `undergraph fit`. Each is named as the library's keyword that it sets."""
+
+from typing import Any, NamedTuple
+
+KINDS = ("samples", "covariance", "matrix", "oracle", "var", "ou", "seasonal-var", "chain")
+FILE = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
+"""Tells shtab that an argument is a path."""
+
+
+class Option(NamedTuple):
+    name: str
+    flag: str
+    settings: dict[str, Any]
+
+    @property
+    def is_switch(self) -> bool:
+        return "const" in self.settings
+
+
+def _value(name: str, metavar: str | tuple[str, ...], help: str, type: Any = str, **settings: Any) -> Option:
+    flag = settings.pop("flag", "--" + name.replace("_", "-"))
+    return Option(name, flag, {"metavar": metavar, "help": help, "type": type, **settings})
+
+
+def _list(name: str, metavar: str, help: str) -> Option:
+    return _value(name, metavar, help, action="append")
+
+
+def _choice(name: str, choices: tuple[str, ...], help: str) -> Option:
+    return _value(name, "|".join(choices), help, choices=choices)
+
+
+def _switch(name: str, help: str, value: bool = True) -> Option:
+    flag = ("--" if value else "--no-") + name.replace("_", "-")
+    return Option(name, flag, {"action": "store_const", "const": value, "help": help})
+
+
+def _character(text: str) -> str:
+    return {"tab": "\t", "\\t": "\t", "space": " "}.get(text.lower(), text)
+
+
+SEED = _value("rng", "N", "seed of the random numbers; runs repeat exactly without one", int, flag="--seed")
+FORBIDDEN = _list("forbidden", "A,B|FILE", "a pair that cannot be an edge, or a file of pairs; may be repeated")
+SELF_LOOPS = _list("self_loops", "NAMES", "nodes that may have a loop")
+LABELS = _choice("labels", ("exact", "merge"), "what to do with labels that differ only in case or a final point")
+READING = (
+    _value("header_row", "N", "the row that holds the names, from 1; 0 if there is none", int),
+    _value("delimiter", "CHAR", "between cells, such as ';', tab or space", _character),
+    _value("decimal", "CHAR", "the decimal mark, '.' or ','"),
+    _value("encoding", "NAME", "of text that is not UTF-8, UTF-16 or Windows-1252"),
+    _value("sheet", "NAME", "of a workbook"),
+)
+PAPER_SETTINGS = (
+    _choice("normalisation", ("aligned", "sum"), "the constraint that keeps W from being zero"),
+    _choice("moments", ("gaussian", "empirical"), "the source of the fourth moments"),
+    _choice("stop", ("significance", "commutator"), "backward: the stopping rule"),
+    _value("level", "P", "backward: the level of the significance rule", float),
+    _value("threshold", "X", "backward: the threshold of the commutator rule", float),
+    _value("n_paths", "N", "bagging: the number of backward paths", int),
+    _value("subsample", "SHARE", "bagging: the share of rows on each path", float),
+    _value("discard", "SHARE", "bagging: the share of paths to discard", float),
+    _value("slack", "X", "bagging: the slack of the stopping rule", float),
+    _value("penalty", "X", "l0: the penalty for each edge", float),
+)
+GROUPS: dict[str, tuple[Option, ...]] = {
+    "the graph": (
+        _value("method", "NAME", "auto (the default), markov, tree, backward, bagging or l0; see below for oracles"),
+        _value("fdr", "SHARE", "limit the expected share of false edges, such as 0.05", float),
+        FORBIDDEN,
+        _list("required", "A,B|FILE", "a pair that must be an edge, or a file of pairs; may be repeated"),
+        _switch("nonnegative", "allow positive weights only"),
+        _value("stability", "N", "refit on N subsamples, and give each edge's frequency", int),
+    ),
+    "the columns (NAMES is a name, or several with commas between)": (
+        _switch("transpose", "the file has a row for each variable"),
+        _list("drop", "NAMES", "leave these columns out"),
+        _list("keep", "NAMES", "use these, although they look like an index"),
+        _list("segments", "NAMES", "columns that tell separate recordings or sequences apart"),
+        _list("covariates", "NAMES", "remove the effect of these columns first"),
+        _value("factors", "N", "the number of hidden common factors; by default they are detected", int),
+        _switch("transform", "take the rows as independent and Gaussian, and correct nothing", False),
+        _switch("counts", "counts of events: drop all-zero rows, take logarithms, remove the trend"),
+    ),
+    "matrices (--as covariance, matrix)": (
+        _value("n_samples", "N", "the number of rows behind a covariance", int),
+        _value("std_error", "X|FILE", "the noise in a matrix's entries; without it they are exact"),
+    ),
+    "processes (--as chain, var, ou, seasonal-var)": (
+        _value("state", "NAME", "the column of states"),
+        LABELS,
+        _switch("directed", "give a directed graph; by default a test decides"),
+        _switch("directed", "give an undirected graph", False),
+    ),
+    "oracles (--as oracle; --method auto, tree, centroid, blocks or separators)": (
+        _value("n_nodes", "N", "the matrix's size, when FILE is a function: code.py:name", int),
+        _switch("logarithmic", "the function answers in logarithms"),
+        _value("relative_error", "X", "how far an entry may be off, as a share of itself", float),
+        _value("absolute_error", "X", "the same, in the entries' units", float),
+        _value("edge_correlations", ("LOW", "HIGH"), "centroid: bounds on an edge's correlation", float, nargs=2),
+        _value("width", "N", "separators: a bound on the treewidth", int),
+        _value("block_size", "N", "blocks: the largest piece to invert", int),
+        _value("max_queries", "N", "stop after reading this many entries", int),
+        _value("cache", "FILE", "keep the answers here, for later runs"),
+        _switch("certify", "skip the final check of the answer", False),
+    ),
+    "commutator methods (--method backward, bagging, l0)": (SELF_LOOPS, *PAPER_SETTINGS),
+    "reading the file (each is found from the file unless given)": READING,
+    "running": (
+        _value("n_jobs", "N", "threads; by default, all cores", int),
+        _value("client", "ADDRESS", "run the heavy passes on this Dask scheduler", flag="--scheduler"),
+        SEED,
+    ),
+}
+NODE_TABLES = (
+    _value("positions", "FILE", "a table of nodes with lat and lon, or x and y, for pictures and exports"),
+    _value("groups", "FILE", "a table of nodes with a label to colour them by"),
+)
+FIT_OPTIONS = (*(option for group in GROUPS.values() for option in group), *NODE_TABLES)
