@@ -18,7 +18,16 @@ from undergraph.arrays import Floats, no_pairs
 from undergraph.covariance import SampleCorrelation
 from undergraph.errors import InputError
 from undergraph.filters import Filter
-from undergraph.observations.factors import Components, Moments, deviance, model_precision, noise_edge, observed_hubs
+from undergraph.likelihood.factors import precision_beside_factors
+from undergraph.observations.factors import (
+    Components,
+    Moments,
+    deviance,
+    is_pervasive,
+    model_precision,
+    noise_edge,
+    observed_hubs,
+)
 from undergraph.observations.record import Prepared, counted, visible_strength
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
@@ -27,6 +36,7 @@ Solver = Callable[[SampleCorrelation], GraphEstimate]
 
 _MOST_FACTORS = 10
 _LEAST_NODES, _SMALL_NODES, _DENSE_NODES, _SAMPLE_NODES, _HUGE_NODES = 8, 40, 400, 4000, 50_000
+_JOINT_NODES, _WARY_NODES = 48, 80
 _POSSIBLE, _CERTAIN = 1.6, 18.0
 """Strengths, over the noise edge. The slow modes of a non-Markov filter fall between the two."""
 
@@ -87,14 +97,16 @@ class _Search:
         self.moments = Moments.of(self.correlation)
         self.size, self.n = self.correlation.n_nodes, self.correlation.n_samples
         self.edge = noise_edge(self.size, self.n)
-        self.solve, self.corrected = solve, bool(prepared.steps)
+        self.solve = solve
+        self.wary = bool(prepared.steps) and self.size <= _WARY_NODES
+        """In a narrow table that no Gaussian model quite fits, a factor always helps; so only a strong one counts."""
         self.options = replace(options, nonnegative=False, fdr=None)
 
     def detect(self) -> _Fit:
-        if self.size < _LEAST_NODES or (self.size <= _SMALL_NODES and self.lost is None and _is_clean(self.plain)):
+        if self.size < _LEAST_NODES or (self.size <= _SMALL_NODES and _is_clean(self.plain)):
             return self.plain
         guess = self.candidates()
-        if guess is None:
+        if guess is None or (_SMALL_NODES < self.size <= _DENSE_NODES and self.needs_none(guess)):
             return self.plain
         guess = self.settle(guess, prune=True, rounds=3)
         if guess.count and not self.n_certain(guess) and self.outdoes(self.plain, guess):
@@ -111,14 +123,35 @@ class _Search:
     def extend(self, best: _Fit, guess: _Guess) -> _Fit:
         """Try the doubtful factors down to the widest gap in their strengths, and then all of them."""
         strength = np.maximum(guess.components.strength[best.count : guess.count + 1], self.edge)
-        for count in sorted({best.count + 1 + int(np.argmax(strength[:-1] / strength[1:])), guess.count}):
+        at_gap = best.count + 1 + int(np.argmax(strength[:-1] / strength[1:]))
+        strong = self.n_strong(guess)
+        for count in dict.fromkeys([at_gap, guess.count if self.size > _SMALL_NODES else max(strong, 1)]):
+            if self.wary and count > strong:
+                continue
             rival = self.fit(self.settle(replace(guess, count=count)))
-            if not self.is_better(rival, best):
-                break
-            best = rival
-            if _is_clean(best):
-                break
+            if self.is_better(rival, best):
+                best = rival
+                if _is_clean(best) and (self.size > _SMALL_NODES or count <= strong):
+                    break
         return best
+
+    def needs_none(self, guess: _Guess) -> bool:
+        """Whether a sparse graph alone accounts for the large eigenvalues."""
+        sizes = guess.components.strength[:5]
+        if self.lost is not None or np.max(sizes[:-1] / sizes[1:]) < 2:
+            fit = self.plain  # It will almost surely be the answer, so the check is free.
+            precision = model_precision(fit.estimate, fit.deviation) if _passes(fit) else None
+            if precision is None:
+                return False
+            check = replace(self.under(precision, guess), n_edges=len(fit.estimate.pairs))
+        else:
+            with blas_threads(1):
+                check = self.step(replace(guess, count=0), self.n)
+        return check.n_edges <= 2.5 * self.size and check.components.strength[0] < 1.1 * self.edge
+
+    def n_strong(self, guess: _Guess) -> int:
+        """A real factor's strength grows with the number of variables; a slow mode's does not."""
+        return int(np.count_nonzero(guess.factors.strength > min(_CERTAIN, 0.6 * self.size) * self.edge))
 
     def force(self, count: int) -> _Fit:
         return self.fit(self.settle(self.principal(self.spikes(self.moments, count), count))) if count else self.plain
@@ -158,12 +191,11 @@ class _Search:
         """A first guess: the variables are independent, given so many principal components."""
         left = max(self.size - spikes.strength[:count].sum(), 1e-6) / (self.size - count)
         precision = sp.eye_array(self.size, format="csr") / left
-        return _Guess(precision, spikes._replace(strength=spikes.strength / left), count)
+        guess = _Guess(precision, spikes._replace(strength=spikes.strength / left), count)
+        return guess if self.lost is None else self.under(precision, guess)
 
     def n_certain(self, guess: _Guess) -> int:
-        if self.size <= _SMALL_NODES:
-            return 0
-        return int(np.count_nonzero(guess.factors.strength > _CERTAIN * self.edge))
+        return 0 if self.size <= _SMALL_NODES or self.wary else self.n_strong(guess)
 
     def completed(self, precision: Any) -> Moments:
         return self.moments if self.lost is None else self.moments.restored(self.lost, precision, self.room)
@@ -172,7 +204,7 @@ class _Search:
         return self.completed(guess.precision).without(guess.factors, n_samples, self.room)
 
     def under(self, precision: Any, guess: _Guess) -> _Guess:
-        components = self.completed(precision).components(precision, guess.components.covariances)
+        components = self.completed(precision).components(precision, guess.components.covariances, 3)
         return replace(guess, precision=precision, components=components)
 
     def step(self, guess: _Guess, n_samples: float) -> _Guess:
@@ -210,7 +242,11 @@ class _Search:
         if hubs := self.hubs(guess):
             count = max(guess.count - hubs, 0)
             return self.principal(self.spikes(self.moments, count), count)
-        return replace(guess, count=int(np.count_nonzero(guess.factors.strength > _POSSIBLE * self.edge)))
+        guess = replace(guess, count=int(np.count_nonzero(guess.factors.strength > _POSSIBLE * self.edge)))
+        strong = self.n_strong(guess)
+        while guess.count > strong and not is_pervasive(guess.factors, strong):
+            guess = replace(guess, count=guess.count - 1)
+        return guess
 
     def change(self, before: _Guess, after: _Guess) -> float:
         """About the deviance that separates two estimates of what is removed."""
@@ -224,32 +260,53 @@ class _Search:
         return self.n * moved
 
     def fit(self, guess: _Guess) -> _Fit:
-        """Solve; where the size allows, estimate the factors again under a filter that is not Markov."""
-        for _ in range(4):
+        """Solve; where the size allows, estimate the factors again under the filter that was found."""
+        for _ in range(3):
             correlation, deviation = self.remainder(guess, self.n - guess.count)
             fit = _Fit(self.solve(correlation), correlation, deviation, guess)
-            if self.size > _DENSE_NODES or fit.estimate.precision is not None:
+            if self.size <= _JOINT_NODES:
+                precision = self.joint_precision(fit)
+            elif self.size <= _DENSE_NODES and fit.estimate.precision is None:
+                precision = model_precision(fit.estimate, deviation)
+            else:
                 break
-            if (precision := model_precision(fit.estimate, deviation)) is None:
+            if precision is None:
                 break
             before, guess = guess, self.under(precision, guess)
-            if self.change(before, guess) < 0.3 * self.size:
+            if self.change(before, guess) < 0.1 * self.size:
                 break
         return fit
 
+    def joint_precision(self, fit: _Fit) -> Floats | None:
+        """With few variables, edges and loadings trade against each other too much for taking turns."""
+        matrix, count = self.moments.array, fit.count
+        if self.lost is not None:  # A direction that is lost is one along which a factor drowns all else.
+            matrix, count = matrix + 1e3 * self.lost @ self.lost.T / np.mean(self.lost**2), count + 1
+        units = np.outer(fit.deviation, fit.deviation)
+        with blas_threads(1):
+            rest = fit.correlation.matrix
+            precision = precision_beside_factors(matrix / units, rest, self.n, count, self.options, fit.estimate)
+        return None if precision is None else precision / units
+
     def outdoes(self, fit: _Fit, guess: _Guess) -> bool:
         """Whether a fit passes its test with about as few edges as the further factors would leave."""
-        return _passes(fit) and len(fit.estimate.pairs) <= guess.n_edges + 0.1 * self.size
+        n_edges = len(fit.estimate.pairs)
+        if self.wary and (1.3 * n_edges < guess.n_edges or not self.n_strong(guess)):
+            return True
+        return _is_clean(fit) and n_edges <= guess.n_edges + 0.1 * self.size
 
     def is_better(self, rival: _Fit, best: _Fit) -> bool:
         """By deviance, with a price on each edge and loading that grows with the lack of fit."""
         assert rival.guess is not None
-        strong = rival.guess.factors.strength[-1] > min(_CERTAIN, 0.6 * self.size) * self.edge
-        convincing = _is_clean(rival) and (strong or not self.corrected or self.size > _SMALL_NODES)
-        if not (convincing or _far_sparser(rival, best)):
+        convincing = _is_clean(rival)
+        if not (convincing or _far_sparser(rival, best)) or not is_pervasive(
+            rival.guess.factors, min(best.count, rival.count - 1)
+        ):
             return False
         saved_edges = len(best.estimate.pairs) - len(rival.estimate.pairs)
-        loadings = (rival.count - best.count) * self.size
+        loadings = (rival.count - best.count) * self.size  # Negative for a rival with fewer factors.
+        if self.wary and saved_edges < 0:
+            return False
         if self.size > _DENSE_NODES:
             return saved_edges > 0.1 * len(best.estimate.pairs) + 3 or (convincing and not _passes(best))
         deviances = []
@@ -260,7 +317,7 @@ class _Search:
             deviances.append(self.n * deviance(self.completed(precision).array, precision, fit.count))
         test = rival.estimate.goodness_of_fit
         gain = (deviances[0] - deviances[1]) / max(test.ratio if test else 1.0, 1.0)
-        return gain + saved_edges * (2 * math.log(self.size) + 3) > 4 * loadings + 20
+        return gain + saved_edges * (2 * math.log(self.size) + 3) > 4 * loadings + 20 * np.sign(loadings)
 
 
 def _passes(fit: _Fit) -> bool:

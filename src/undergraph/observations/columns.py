@@ -48,6 +48,8 @@ class Columns(Record):
         self.in_time_order = True
         self.input_precision = 0.0
         self.transformed = False
+        self.dependent = False
+        """Whether successive rows were found to depend on each other."""
         self.n_rows_used = values.shape[1]
         self.spent = 1.0
         """Degrees of freedom that went to means and regressors."""

@@ -156,3 +156,11 @@ def observed_hubs(factors: Components, precision: Any) -> int:
     share_of_evidence = factors.weights**2 @ factors.strength / precision.diagonal()
     explained = np.vecdot(factors.covariances, factors.covariances)
     return int(np.count_nonzero((share_of_evidence > 0.3) & (1 - explained < np.median(1 - explained) / 4)))
+
+
+def is_pervasive(factors: Components, skip: int = 0) -> bool:
+    """Whether the factors after the first few touch most pairs. Those of separate clusters do not, however mixed."""
+    loadings = factors.loadings[:, skip:]
+    loadings = loadings[np.argsort(np.vecdot(loadings, loadings))[:: 1 + len(loadings) // 200]]
+    shared = np.abs(loadings @ loadings.T)
+    return bool(np.quantile(shared, 0.4) > 0.12 * np.sqrt(np.mean(shared**2)))

@@ -103,9 +103,7 @@ def _check_shape(values: Any) -> None:
 
 def _arrange_rows(work: Columns, segments: Ints | None, covariates: Floats | None) -> None:
     """Bring each recording's rows together, and leave out the rows whose covariates are unknown."""
-    if segments is not None:
-        order = np.argsort(segments, kind="stable")
-        work.keep_rows(order, follows=np.append(False, np.diff(segments[order]) == 0))
+    trends.gather_segments(work, segments)
     if covariates is not None and (unknown := ~np.isfinite(covariates).all(axis=1)).any():
         redundancy.drop_rows(work, unknown[work.times], "with an empty covariate")
 

@@ -60,7 +60,9 @@ def drop_repeated_rows(work: Columns) -> None:
     """Rows of continuous values do not recur by chance, and a repeat adds no evidence."""
     chosen = work.representatives(8)
     signature = np.zeros(work.n_rows)
-    for weight, column in zip(np.sqrt(2 + np.arange(len(chosen))) / work.survey().deviation[chosen], chosen, strict=True):
+    for weight, column in zip(
+        np.sqrt(2 + np.arange(len(chosen))) / work.survey().deviation[chosen], chosen, strict=True
+    ):
         signature += weight * (np.nan_to_num(work.values[column]) if work.gaps else work.values[column])
     distinct = 1 + np.count_nonzero(np.diff(np.sort(signature)))
     if distinct > 0.98 * work.n_rows or distinct < 15:
@@ -87,16 +89,15 @@ def set_aside_copies(work: Columns) -> None:
     """Copies and multiples, at any width: only columns with the same fingerprint are compared."""
     found = work.survey()
     tolerance = 1e-5 if work.values.dtype == np.float32 or work.input_precision > 1e-10 else 1e-7
-    keys = np.abs(np.column_stack([found.fingerprint, found.trend, found.lag_one])).astype(float)
-    if not (np.diff(np.sort(keys[:, 0])) < tolerance).any():
-        return
-    from scipy.spatial import cKDTree
-
-    distinct, inverse = np.unique(keys, axis=0, return_inverse=True)
-    label = np.arange(len(distinct))
-    for first, second in sorted(cKDTree(distinct).query_pairs(tolerance, p=np.inf)):
-        label[second] = label[first]
-    labels = label[inverse.ravel()]
+    keys = np.abs(np.column_stack([found.fingerprint, found.trend, found.lag_one, found.lag_two]))
+    labels = np.zeros(len(work), int)
+    for key in keys.T:  # Split the groups wherever the next key has a gap.
+        order = np.lexsort((key, labels))
+        labels[order] = np.cumsum(
+            (np.diff(key[order], prepend=-1) > tolerance) | (np.diff(labels[order], prepend=0) > 0)
+        )
+        if labels[order[-1]] == len(work):
+            return
     originals: dict[int, list[int]] = {}
     reasons = {}
     for column in np.flatnonzero(np.bincount(labels)[labels] > 1):
@@ -110,8 +111,11 @@ def set_aside_copies(work: Columns) -> None:
     work.put_aside(reasons)
 
 
-def set_aside_combinations(work: Columns) -> None:
-    """Sums, differences and other exact linear relations, where the correlation matrix can be formed."""
+def set_aside_combinations(work: Columns, guide: Callable[[Columns], Floats] | None = None) -> None:
+    """Sums, differences and other exact linear relations, where the correlation matrix can be formed.
+
+    `guide` gives another correlation matrix by which to tell the derived column from its parts.
+    """
     while work.has_matrix and len(work) > 1:
         matrix = work.matrix()
         if work.lost is not None:
@@ -122,6 +126,7 @@ def set_aside_combinations(work: Columns) -> None:
             found = relations.relations_by_rank(matrix, work.n_rows, lambda relation: _is_exact(work, relation))
         if not found:
             return
+        matrix = matrix if guide is None else guide(work)
         work.put_aside(redundant_columns(found, matrix, work.n_rows, lambda *which: _describe(work, *which)))
 
 

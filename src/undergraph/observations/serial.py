@@ -1,21 +1,27 @@
 """Prewhitening: replace rows that depend on their predecessors by what is new in each.
 
 One filter for all columns leaves the graph as it is, whatever the filter. A filter for each column
-can distort it, so it is used only where it explains the rows clearly better.
+can distort it, so it is used only where it explains the rows clearly better and leaves no
+dependence. Where no filter suits and rows are plentiful, the rows are left alone and counted as fewer.
 """
 
 import numpy as np
 
 from undergraph.arrays import Floats, Ints
 from undergraph.observations.columns import Columns
-from undergraph.observations.moments import autocorrelation, critical_z, standardise, whitener
+from undergraph.observations.moments import autocorrelation, critical_z, standardise, unit_rows, whitener
 from undergraph.observations.record import counted
+from undergraph.observations.tails import long_run_variance
 
 LEAST_ROWS = 30
 _NEGLIGIBLE = 0.07
 """An autocorrelation of this size costs 1% of the rows."""
 _MOST_LAGS, _MOST_OWN_LAGS = 12, 3
 _STRONG = 0.5
+_MOSTLY_CARRIED = 0.75
+"""The autocorrelation, traced back from lags 2 and 1 to lag 0, above which little of a row is independent."""
+_ENOUGH_ROWS = 60
+"""Independent rows for each unit of the logarithm of the number of columns."""
 
 
 def looks_dependent(work: Columns) -> bool:
@@ -50,10 +56,16 @@ def prewhiten(work: Columns) -> None:
         _innovations(scores, own)[:, usable]
     )
     separate = gain > own.size * 2 * np.log(usable.sum()) / usable.sum()
+    separate = separate and _is_white(_innovations(scores, own)[:, usable])
     order = own_lags if separate else len(shared)
-    if not order:
+    if np.median(np.abs(work.survey().lag_one)) > _STRONG:
+        work.notices.append(
+            "Successive rows depend strongly on each other, and this graph links what moves in the same row. "
+            "For the graph of what drives the next row, use fit_series (--as var)."
+        )
+    work.dependent = True
+    if not order or (not separate and _is_better_left(work, scores, _innovations(scores, shared[None])[:, usable])):
         return
-    strong = np.median(np.abs(work.survey().lag_one)) > _STRONG
     mean, breaks = work.survey().mean, work.breaks
 
     def innovations(block: slice) -> Floats:
@@ -66,11 +78,6 @@ def prewhiten(work: Columns) -> None:
     work.units = spread / np.maximum(work.survey().deviation, 1e-30)
     which = "each column's own autoregression" if separate else "one autoregression for all columns"
     work.steps.append(f"Removed the dependence between successive rows by {which}, with {counted(order, 'lag')}.")
-    if strong:
-        work.notices.append(
-            "Successive rows depend strongly on each other, and this graph links what changes in the same row. "
-            "For the graph of what drives the next row, use fit_series (--as var)."
-        )
 
 
 def _affordable_lags(scores: Floats, history: Ints) -> int:
@@ -89,6 +96,34 @@ def _innovations(block: Floats, filters: Floats) -> Floats:
     for lag, weights in enumerate(filters.T.astype(block.dtype), 1):
         result[:, lag:] -= weights[:, None] * block[:, :-lag]
     return result
+
+
+def _white(block: Floats) -> Floats:
+    filled = np.nan_to_num(block)
+    return whitener(filled) @ filled
+
+
+def _is_white(innovations: Floats) -> bool:
+    """Whether no column, the others included, predicts a column's next row."""
+    white = _white(innovations)
+    size, n = white.shape
+    return bool(np.mean((white[:, 1:] @ white[:, :-1].T / n) ** 2) < (1.2 + 5 / size) / n + 2e-4)
+
+
+def _is_better_left(work: Columns, scores: Floats, innovations: Floats) -> bool:
+    """Whether the filter would change the correlations beyond their noise, when the rows suffice without it.
+
+    Slow and fast movements then have different graphs, and the fast ones are mostly the instruments' noise.
+    That is not so for independent rows about a level that drifts, whose autocorrelation drops once and then stays.
+    """
+    found = work.survey()
+    if np.median(found.lag_one**2 / np.maximum(found.lag_two, 1e-3)) < _MOSTLY_CARRIED:
+        return False
+    size, n = scores.shape
+    share = 1 / long_run_variance(_white(scores), in_time_order=True)
+    mixed = unit_rows(whitener(np.nan_to_num(innovations)) @ np.nan_to_num(scores))
+    shift = (np.sum((mixed @ mixed.T) ** 2) - size) / (size * (size - 1))
+    return bool(shift * n * share > 2 + 6 / size and work.n_rows * share > _ENOUGH_ROWS * np.log(len(work) + 10))
 
 
 def _log_volume(innovations: Floats) -> float:

@@ -89,18 +89,23 @@ def discount_rows(work: Columns) -> None:
     That variance is 1 for independent Gaussian rows. It grows with whatever tails and dependence the
     earlier steps have left, and it is measured only where one of them found cause to act.
     """
-    if not work.transformed or work.n_rows < _LEAST_ROWS:
+    if not (work.transformed or work.dependent) or work.n_rows < _LEAST_ROWS:
         return
     chosen = work.representatives(min(40, max(2, work.n_rows // 20), len(work) - (work.lost is not None)))
     scores = standardise(work.sample(chosen), False)[0]
-    white = whitener(scores) @ scores
-    size, n = white.shape
-    length = max(1, int(np.sqrt(n) / 2)) if work.in_time_order else 1
-    runs = white[:, : n - n % length].T.reshape(-1, length, size)
-    squares = runs * runs
-    gram = runs @ runs.transpose(0, 2, 1) if length < size else runs.transpose(0, 2, 1) @ runs
-    products = np.sum(gram * gram) - np.sum(squares.sum(axis=1) ** 2)
-    inflation = products / (size * (size - 1) * (len(runs) - 1) * length) * work.hidden_noise
-    if inflation > max(1.03, 1 + 3 * np.sqrt(4 / (size * (size - 1) * len(runs)))):
+    inflation = long_run_variance(whitener(scores) @ scores, work.in_time_order) * work.hidden_noise
+    size, n = scores.shape
+    n_runs = 2 * np.sqrt(n) if work.in_time_order else n
+    if inflation > max(1.03, 1 + 3 * np.sqrt(4 / (size * (size - 1) * n_runs))):
         work.efficiency /= inflation
         work.steps.append(f"Counted each row as {1 / inflation:.2g} of one, for the tails and dependence that remain.")
+
+
+def long_run_variance(white: Floats, in_time_order: bool) -> float:
+    """That of the product of two whitened columns, averaged over the pairs; from its sums over runs of rows."""
+    size, n = white.shape
+    length = max(1, int(np.sqrt(n) / 2)) if in_time_order else 1
+    runs = white[:, : n - n % length].T.reshape(-1, length, size)
+    gram = runs @ runs.transpose(0, 2, 1) if length < size else runs.transpose(0, 2, 1) @ runs
+    products = np.sum(gram * gram) - np.sum(np.sum(runs * runs, axis=1) ** 2)
+    return float(products / (size * (size - 1) * (len(runs) - 1) * length))

@@ -3,17 +3,32 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import betainc, ndtri
 
 from undergraph.arrays import Floats, Ints, Mask
 from undergraph.observations.columns import Columns
-from undergraph.observations.moments import autocorrelation, critical_z, standardise, trend_basis, unit_rows
+from undergraph.observations.moments import (
+    FALSE_ALARM,
+    autocorrelation,
+    critical_z,
+    standardise,
+    trend_basis,
+    unit_rows,
+)
 from undergraph.observations.regressors import Regressors
 from undergraph.observations.serial import LEAST_ROWS, looks_dependent
 
 _TYPICAL_WALK, _EXTREME_WALK = 16.0, 50.0
 """Limits on rows x (1 - autocorrelation) about a line. A random walk's median is 9, and 1 in 10,000 passes 45."""
 _MOST_SEASONS = 8
+_RUNS = 24
+
+
+def gather_segments(work: Columns, segments: Ints | None) -> None:
+    """Bring each recording's rows together, and mark where it starts."""
+    if segments is not None:
+        order = np.argsort(segments, kind="stable")
+        work.keep_rows(order, follows=np.append(False, np.diff(segments[order]) == 0))
 
 
 def notice_sorted_rows(work: Columns) -> None:
@@ -155,13 +170,24 @@ def remove_trends(work: Columns) -> None:
     carried = np.clip(1 - (1 - found.lag_one) / left + 5 / work.n_rows, 0, 0.995)
     worth = found.n_observed * (1 - carried) / (1 + carried)
     clear = np.maximum(worth - 5, 1)[:, None] * np.log1p(squares / left[:, None]) > limit
-    if not clear.any():
+    if not clear.any() or not _outlasts_slow_noise(work, np.flatnonzero(clear.any(axis=1))):
         return
     degree = 1 + int(np.flatnonzero(clear.any(axis=0))[-1])
     shape, which = ("linear", "quadratic", "cubic")[degree - 1], work.described(np.flatnonzero(clear.any(axis=1)))
     work.add_regressors(f"a {shape} trend", trend_basis(work.times)[:degree])
     work.steps.append(f"Removed a {shape} trend from every column.")
     work.notices.append(f"There is a trend in {which}, so the graph is that of the changes about the trends.")
+
+
+def _outlasts_slow_noise(work: Columns, suspects: Ints) -> bool:
+    """An F test on the means of long runs, which allows for dependence that one lag does not show."""
+    chosen = suspects[np.argsort(-np.vecdot(*[work.survey().trend[suspects]] * 2))[:8]]
+    starts = np.arange(_RUNS) * work.n_rows // _RUNS
+    lengths = np.diff(starts, append=work.n_rows)
+    means = unit_rows(np.add.reduceat(standardise(work.view(chosen), work.gaps)[0], starts, axis=1) / lengths)
+    basis = np.linalg.qr(unit_rows(np.add.reduceat(trend_basis(work.times), starts, axis=1) / lengths).T)[0]
+    explained = np.minimum(np.sum((means @ basis) ** 2, axis=1), 1)
+    return bool(betainc((_RUNS - 4) / 2, 1.5, 1 - explained.max()) < 10 * FALSE_ALARM / len(work))
 
 
 def remove_seasons(work: Columns) -> None:
