@@ -111,3 +111,10 @@ def test_pipelines_and_cross_validation():
     severed = [(node, node + 1) for node in range(7)]
     search = GridSearchCV(ug.GraphRecovery(method="markov"), {"forbidden": [severed, None]}, cv=3).fit(rows)
     assert search.best_params_ == {"forbidden": None}
+
+
+def test_a_dense_model_follows_the_raw_covariance_off_its_graph_too():
+    samples = ug.simulate.filtered("heat", n_nodes=20, n_samples=5000).samples
+    rows = np.exp(samples / samples.std(axis=0)).cumsum(axis=0)
+    model, raw = ug.GraphRecovery(factors=1).fit(rows), np.cov(rows.T)
+    assert_allclose(standardised(model.covariance_ - raw, raw), 0, atol=0.01)

@@ -1,5 +1,6 @@
 """Match the user's coordinates and group labels to the nodes."""
 
+import math
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -120,7 +121,7 @@ def node_attributes(annotations: Annotations) -> dict[str, list[Any]]:
     attributes: dict[str, list[Any]] = {}
     if annotations.positions is not None:
         for axis, values in zip("xy", annotations.positions.T, strict=True):
-            attributes[axis] = np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
+            attributes[axis] = [None if math.isnan(value) else value for value in values.tolist()]
     if annotations.groups is not None:
         attributes["group"] = annotations.groups
     return attributes

@@ -3,7 +3,8 @@
 The fitted model describes the prepared columns: ranked, differenced or cleared of outliers, say.
 Where they differ from the raw ones, the model is moved as little as will make it agree with the raw
 columns on every variance and every edge. For a Markov model that is the maximum likelihood fit of
-the raw columns on the same graph, so the precision keeps its zeros.
+the raw columns on the same graph, so the precision keeps its zeros. Any other model has no zeros to
+keep, and is then also drawn towards the raw sample covariance, as far as that clearly differs from it.
 """
 
 import warnings
@@ -82,6 +83,7 @@ def _gaussian(result: Recovery, rows: Floats, location: Floats) -> Gaussian:
     covariance = np.zeros_like(precision)
     covariance[np.ix_(free, free)], log_determinant = inverse_and_logdet(precision[np.ix_(free, free)])
     if len(determined):
+        coefficients /= np.sqrt(np.sum(coefficients @ covariance[np.ix_(used, used)] * coefficients, axis=1))[:, None]
         covariance[determined] = coefficients @ covariance[used]
         covariance[:, determined] = covariance[:, used] @ coefficients.T
 
@@ -137,4 +139,15 @@ def _standard_precision(result: Recovery, used: Ints, standard: Floats, seen: Fl
     pairs = np.column_stack(sp.triu(result.adjacency[used][:, used]).nonzero())
     together = np.array([np.count_nonzero(seen[first] & seen[second]) for first, second in used[pairs]])
     products = np.array([standard[first] @ standard[second] for first, second in used[pairs]])
-    return match_entries(precision, pairs, products / np.maximum(together, 1), trust=together / (together + 1))
+    precision = match_entries(precision, pairs, products / np.maximum(together, 1), trust=together / (together + 1))
+    is_sparse = result.precision is not None and not result.diagnostics.n_factors
+    return precision if is_sparse or not seen[used].all() else _towards_the_sample(precision, standard[used])
+
+
+def _towards_the_sample(precision: Floats, standard: Floats) -> Floats:
+    """Keep as much of the model as its distance from the sample is noise, by Ledoit and Wolf's rule."""
+    n_rows = standard.shape[1]
+    model, sample = inverse_and_logdet(precision)[0], standard @ standard.T / n_rows
+    noise = (np.mean(np.sum(standard**2, axis=0) ** 2) - np.sum(sample**2)) / n_rows
+    kept = np.clip(noise / max(np.sum((sample - model) ** 2), 1e-300), 1 / n_rows, 1)
+    return inverse_and_logdet(kept * model + (1 - kept) * sample)[0]

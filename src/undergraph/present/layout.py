@@ -38,7 +38,7 @@ def layout(n_nodes: int, pairs: Pairs) -> Floats:
         part = links[nodes][:, nodes]
         shape = part.indptr.tobytes() + part.indices.tobytes()
         if shape not in known:
-            known[shape] = _lying_flat(_spread(_component_layout(part)))
+            known[shape] = _coiled_if_thin(_lying_flat(_spread(_component_layout(part))))
         pieces.append(known[shape])
     points = np.empty(n_nodes, complex)
     points[np.concatenate(members)] = np.concatenate(_packed(pieces))
@@ -165,6 +165,15 @@ def _lying_flat(points: Points) -> Points:
     width, height = np.ptp(turned.real, axis=1) + 1, np.ptp(turned.imag, axis=1) + 1
     points = turned[np.argmin(np.where(width >= height, width * height, np.inf))]
     return points - complex(points.real.min(), points.imag.min())
+
+
+def _coiled_if_thin(points: Points) -> Points:
+    """A long chain would be one unreadable line, so it is wound into a spiral."""
+    pitch = points.imag.max() + 2
+    if points.real.max() < 10 * pitch:
+        return points
+    angle = np.sqrt(4 * np.pi * points.real / pitch + (2 * np.pi) ** 2)
+    return _lying_flat((pitch * angle / (2 * np.pi) + points.imag) * np.exp(1j * angle))
 
 
 def _packed(pieces: list[Points]) -> list[Points]:

@@ -105,7 +105,7 @@ def group_styles(annotations: Annotations, nodes: Ints) -> tuple[Ints, list[Grou
         Group(one_line(label, 32), _COLOURS[rank % len(_COLOURS)], _SHAPES[rank % len(_SHAPES)])
         for label, rank in index.items()
     ]
-    group = np.array([index.get(label, len(legend)) for label in labels])  # type: ignore[arg-type]
+    group = np.array([index.get(label, len(legend)) for label in labels])
     if group.max() == len(legend):
         legend.append(Group("(other)" if len(sizes) > _MAX_GROUPS else "(no group)", "#c3cad1", "circle"))
     return group, legend

@@ -74,10 +74,12 @@ def _edges(result: Recovery) -> Iterator[Finding]:
         sentences = [f"{(edges['weight'] > 0).sum():,} positive, {(edges['weight'] < 0).sum():,} negative."]
         if "probability" in edges:
             sure, false = (edges["probability"] >= 0.95).sum(), (1 - edges["probability"]).sum()
-            expected = f"about {false:,.0f}" if false >= 0.95 else "fewer than 1"
-            sentences.append(
-                f"{sure:,} with a probability of 95% or more; if the model holds, expect {expected} false."
-            )
+            fit = result.diagnostics.goodness_of_fit
+            if fit is None or fit.fits:
+                outlook = f"expect {f'about {false:,.0f}' if false >= 0.95 else 'fewer than 1'} false"
+            else:
+                outlook = "these are optimistic, as the model does not fit"
+            sentences.append(f"{sure:,} with a probability of 95% or more; {outlook}.")
         linked = np.union1d(*result.adjacency.nonzero())
         if alone := len(result.nodes) - len(linked):
             sentences.append(f"{counted(alone, 'node')} without an edge.")
@@ -99,7 +101,7 @@ def _filter(result: Recovery) -> Iterator[Finding]:
         text += f" The data reject the Markov model{evidence}, which the graphical lasso assumes."
     elif found.markov_rejected is not None:
         text += f" The data do not reject the Markov model{evidence}."
-    elif found.family == "markov":
+    elif found.family == "markov" and result.n_queries is None:
         text += " It was assumed, not tested against other filters."
     yield Finding("Filter", text)
 

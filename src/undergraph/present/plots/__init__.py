@@ -27,7 +27,7 @@ def plot(result: Recovery, kind: str, *, ax: Axes | None, positions: Any, groups
     if ax is None:
         import matplotlib.pyplot as plt
 
-        ax = plt.figure(figsize=_INCHES[kind], layout="constrained").add_subplot()
+        ax = plt.figure(figsize=_INCHES[kind], layout="compressed").add_subplot()
     _draw(ax, result, kind, annotations)
     return ax
 
@@ -39,7 +39,7 @@ def available_kinds(result: Recovery) -> list[str]:
 
 def picture_bytes(result: Recovery, annotations: Annotations, extension: str, kind: str = "graph") -> bytes:
     """The same bytes every time, without touching pyplot or needing a display."""
-    figure, buffer = Figure(figsize=_INCHES[kind], layout="constrained"), io.BytesIO()
+    figure, buffer = Figure(figsize=_INCHES[kind], layout="compressed"), io.BytesIO()
     undated: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "undergraph"}), warnings.catch_warnings():
         if extension == "svg":  # The viewer's fonts draw the text.

@@ -22,7 +22,9 @@ def draw_filter(ax: Axes, result: Recovery) -> None:
     shown = [found(t)]
     if result.spectrum is not None:
         size = float(np.clip(600 / result.spectrum.shape[1], 4, 22))
-        ax.scatter(*result.spectrum, s=size, color=INK, alpha=0.55, linewidths=0, label="data", zorder=3)
+        ax.scatter(
+            result.spectrum[0], result.spectrum[1], size, color=INK, alpha=0.55, linewidths=0, label="data", zorder=3
+        )
         shown.append(result.spectrum[1])
     ax.plot(t, shown[0], color=POSITIVE, linewidth=2, label="estimated filter")
 

@@ -1,5 +1,7 @@
 """The graph as nodes and lines."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -31,11 +33,11 @@ def draw_graph(ax: Axes, result: Recovery, annotations: Annotations) -> None:
     handles: list[Artist] = []
     for index, (label, colour, shape) in enumerate(scene.legend):
         rim = (INK, diameter / 14) if label else ("white", diameter / 10 * (diameter > 3))
-        style = {"marker": _MARKERS[shape], "linestyle": "", "color": colour, "markeredgecolor": rim[0]}
+        style: dict[str, Any] = {"marker": _MARKERS[shape], "linestyle": "", "color": colour, "markeredgecolor": rim[0]}
         size = diameter * (0.85 if shape in ("square", "diamond") else 1)
         ax.plot(*scene.positions[scene.group == index].T, markersize=size, markeredgewidth=rim[1], zorder=3, **style)
         if label:
-            handles.append(Line2D([], [], markersize=7, markeredgewidth=0.5, **style))  # type: ignore[arg-type]
+            handles.append(Line2D([], [], markersize=7, markeredgewidth=0.5, **style))
     labels = [group.label for group in scene.legend if group.label]
     if (scene.edges["weight"] < 0).any():
         handles += [Line2D([], [], color=POSITIVE), Line2D([], [], color=NEGATIVE, linestyle=_DASHES)]
@@ -56,7 +58,7 @@ def _frame(ax: Axes, positions: Floats) -> float:
     low, high = positions.min(axis=0), positions.max(axis=0)
     margin = 0.05 * ((high - low).max() or 1.0)
     ax.set(xlim=(low[0] - margin, high[0] + margin), ylim=(low[1] - margin, high[1] + margin))
-    scale = (ax.bbox.size * 72 / ax.figure.dpi / (high - low + 2 * margin)).min()
+    scale = (np.array(ax.bbox.size) * 72 / ax.figure.dpi / (high - low + 2 * margin)).min()
     ax.set_aspect("equal")
     ax.set_axis_off()
     return float(scale)
@@ -75,7 +77,7 @@ def _draw_edges(ax: Axes, scene: Scene, diameter: float, directed: bool) -> None
     segments = scene.positions[scene.pairs]
     for chosen, style in ((weight >= 0, "solid"), (weight < 0, _DASHES)):
         lines = LineCollection(list(segments[chosen]), colors=colours[chosen], linewidths=widths[chosen])
-        lines.set_linestyle(style)
+        lines.set(linestyle=style)
         ax.add_collection(lines, autolim=False)
     if directed:
         along = segments[:, 1] - segments[:, 0]

@@ -36,7 +36,7 @@ def draw_matrix(ax: Axes, result: Recovery, annotations: Annotations) -> None:
         drawn = ax.imshow(entries.toarray(), cmap=_COLOURS, norm=scale, interpolation="nearest")
     else:  # A cell would be smaller than a pixel.
         rows, columns = entries.coords
-        drawn = ax.scatter(columns, rows, 3, entries.data, marker="s", cmap=_COLOURS, norm=scale, linewidths=0)  # type: ignore[assignment, arg-type]
+        drawn = ax.scatter(columns, rows, 3, entries.data, marker="s", cmap=_COLOURS, norm=scale, linewidths=0)  # type: ignore[assignment]
         drawn.set_rasterized(True)
         ax.set(xlim=(-0.5, n_nodes - 0.5), ylim=(n_nodes - 0.5, -0.5), aspect="equal")
     ax.figure.colorbar(drawn, ax=ax, shrink=0.6).ax.tick_params(labelsize=8)
@@ -48,7 +48,7 @@ def draw_matrix(ax: Axes, result: Recovery, annotations: Annotations) -> None:
     if n_nodes <= _NAMED_NODES:
         ticks, labels = np.arange(n_nodes), [one_line(result.nodes[node], 24) for node in nodes[order]]
     elif annotations.groups is not None:
-        ticks, labels = ends - (np.bincount(group) + 1) / 2, [entry.label for entry in legend]
+        ticks, labels = ends - (np.bincount(group) + 1) // 2, [entry.label for entry in legend]
     else:
         ticks, labels = np.arange(0), []
     size = 8 if len(labels) <= 40 else 6
