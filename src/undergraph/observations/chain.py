@@ -1,6 +1,6 @@
 """Sequences of states become counts of transitions."""
 
-from collections.abc import Hashable, Iterable, Mapping, Set
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -11,8 +11,9 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtrc, expit
 
-from undergraph.arrays import Floats, Ints
+from undergraph.arrays import Floats, Ints, Pairs
 from undergraph.errors import InputError
+from undergraph.observations.record import counted, listed
 from undergraph.processes import MAX_NODES, Symmetrised
 
 
@@ -25,6 +26,11 @@ class Walks:
     n_observations: int
     n_walks: int
     n_missing: int
+
+    @property
+    def description(self) -> str:
+        skipped = f", and none across {counted(self.n_missing, 'missing state')}" if self.n_missing else ""
+        return f"Counted {counted(len(self.steps), 'transition')} within {counted(self.n_walks, 'sequence')}{skipped}."
 
     def counts(self, among: Ints | slice = slice(None)) -> Floats:
         n_states = len(self.labels)
@@ -39,7 +45,9 @@ def read_walks(states: Any, segments: Any = None) -> Walks:
     try:
         codes, labels = pd.factorize(flat)
     except TypeError as error:
-        raise InputError(f"States must be labels, such as words or whole numbers, or lists of labels ({error}).") from None
+        raise InputError(
+            f"States must be labels, such as words or whole numbers, or lists of labels ({error})."
+        ) from None
     if len(labels) > MAX_NODES:
         raise InputError(
             f"There are {len(labels):,} distinct states, and a chain may have {MAX_NODES}. "
@@ -152,7 +160,7 @@ def reversibility(counts: Floats) -> float:
     freedom = np.count_nonzero(both) / 2 - n_states + connected_components(both)[0]
     classes = connected_components(counts, connection="strong")[1]
     never_undone = counts[classes[:, None] != classes].max(initial=0)
-    return min(float(chdtrc(freedom, statistic)) if freedom > 0 else 1.0, 2.0 ** (1 - never_undone), 1.0)
+    return min(float(chdtrc(freedom, statistic)) if freedom > 0 else 1.0, 2.0 ** float(1 - never_undone), 1.0)
 
 
 def symmetrised(counts: Floats, *, directed: bool) -> Symmetrised:
@@ -164,3 +172,19 @@ def symmetrised(counts: Floats, *, directed: bool) -> Symmetrised:
     units = np.maximum(both.sum(axis=1), 1) ** -0.5
     variance = (both + 1) * (1 + np.eye(len(both)))
     return Symmetrised(both * units * units[:, None], np.sqrt(variance) * units * units[:, None], units)
+
+
+def state_notices(labels: Sequence[Hashable], counts: Floats, edges: Pairs) -> Iterator[str]:
+    """Sentences on the states that the walks say little about."""
+    n_groups, group = connected_components(counts)
+    if n_groups > 1:
+        shown = "; ".join(listed(labels, np.flatnonzero(group == each), 3) for each in range(min(n_groups, 4)))
+        yield f"The states form {n_groups} components that never communicate: {shown}{'; ...' if n_groups > 4 else '.'}"
+    if len(never_left := np.flatnonzero(counts.sum(axis=1) == 0)):
+        yield f"No step was seen from {listed(labels, never_left)}, so the data do not show where the chain goes from there."
+    moved = counts.sum(axis=0) + counts.sum(axis=1) > 2 * counts.diagonal()
+    if len(unplaced := np.setdiff1d(np.flatnonzero(moved), edges)) and len(edges):
+        yield (
+            f"No edge of {listed(labels, unplaced)} is likelier than not, although the chain moved there or away. "
+            "The transition matrix keeps such a state where it is."
+        )

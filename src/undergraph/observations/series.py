@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc
 
-from undergraph.arrays import Floats, Ints
+from undergraph.arrays import Floats, Ints, Pairs, no_pairs
 from undergraph.errors import InputError
 from undergraph.observations import marginals, redundancy, trends
 from undergraph.observations.columns import Columns
@@ -16,7 +16,7 @@ from undergraph.observations.moments import trend_basis, unit_rows
 from undergraph.observations.record import Record, counted
 from undergraph.observations.series_regression import lagged_moments, regress
 from undergraph.problem import Options
-from undergraph.processes import MAX_NODES, Regression
+from undergraph.processes import MAX_VARIABLES, Regression
 
 _LEAST_STEPS = 5
 _BLOCKS = 24
@@ -46,6 +46,15 @@ class Series:
             )
         return steps
 
+    def never_adjacent(self) -> Pairs:
+        """Ordered pairs of columns of which neither is seen, more than twice, just after the other."""
+        seen = ~np.isnan(self.values)
+        if seen.all():
+            return no_pairs()
+        steps = self.steps(1)
+        together = seen[:, steps].astype(np.float32) @ seen[:, steps - 1].T.astype(np.float32)
+        return np.argwhere((np.maximum(together, together.T) < 3) & ~np.eye(len(seen), dtype=bool))
+
     def regression(self, lags: int, among: Ints | slice = slice(None)) -> Regression:
         steps = self.steps(lags)
         return regress(self.values, steps[among], lags, spent_share=self.n_means / len(self.history))
@@ -54,9 +63,9 @@ class Series:
 def prepare_series(values: Any, names: Sequence[Hashable], segments: Ints | None, options: Options) -> Series:
     """Takes the steps of `prepare` that leave a linear process as it is."""
     n_rows, n_columns = values.shape
-    if n_columns > MAX_NODES:
+    if n_columns > MAX_VARIABLES:
         raise InputError(
-            f"The series has {n_columns:,} columns and {n_rows:,} rows, and fit_series takes up to {MAX_NODES} columns. "
+            f"The series has {n_columns:,} columns and {n_rows:,} rows, and fit_series takes up to {MAX_VARIABLES} columns. "
             "Pass fewer, or use fit, which takes any number. If time runs along the columns, transpose the table."
         )
     if n_rows <= _LEAST_STEPS:
@@ -65,14 +74,12 @@ def prepare_series(values: Any, names: Sequence[Hashable], segments: Ints | None
             "If time runs along the columns, transpose the table (--transpose)."
         )
     work = load(values, names, options)
-    if segments is not None:
-        order = np.argsort(segments, kind="stable")
-        work.keep_rows(order, follows=np.append(False, np.diff(segments[order]) == 0))
+    trends.gather_segments(work, segments)
     steps = [
         redundancy.drop_empty_rows,
         redundancy.set_aside_constants,
         redundancy.set_aside_copies,
-        redundancy.set_aside_combinations,
+        lambda work: redundancy.set_aside_combinations(work, _correlation_of_surprises),
         marginals.mask_wild_cells,
         lambda work: _centre_recordings(work, segments),
         _difference_unit_roots,
@@ -94,6 +101,19 @@ def prepare_series(values: Any, names: Sequence[Hashable], segments: Ints | None
 def _scores(work: Columns, chosen: Ints | slice) -> Floats:
     found = work.survey()
     return (work.view(chosen) - found.mean[chosen, None]) / np.maximum(found.deviation[chosen, None], 1e-30)
+
+
+def _correlation_of_surprises(work: Columns) -> Floats:
+    """What the last row does not predict is nearly uncorrelated, but for a column that is derived from others."""
+    scores, steps = np.nan_to_num(_scores(work, slice(None))), np.flatnonzero(work.history > 0)
+    if len(steps) < 3 * len(work):
+        return work.matrix()
+    moments, size = lagged_moments(scores, steps, 1)[0], len(work)
+    explained = (
+        moments[:size, size:] @ np.linalg.pinv(moments[size:, size:], 1e-8, hermitian=True) @ moments[size:, :size]
+    )
+    surprises = moments[:size, :size] - explained + 1e-9 * np.eye(size)
+    return surprises / np.sqrt(np.outer(surprises.diagonal(), surprises.diagonal()))
 
 
 def _centre_recordings(work: Columns, segments: Ints | None) -> None:
@@ -162,8 +182,14 @@ def unit_root_notice(series: Series, regression: Regression) -> str | None:
     if 1 - abs(roots[largest]) > min(_UNIT_ROOT / n_steps, 0.05):
         return None
     shape = np.abs(vectors[:n_nodes, largest])
+    columns = series.record.described(np.flatnonzero(shape > shape.max() / 2))
+    if abs(roots[largest]) > 1 + 8 / n_steps:
+        raise InputError(
+            f"The series grows without bound, mainly in {columns}: it has a root of modulus "
+            f"{abs(roots[largest]):.4f}, beyond a unit root. Pass its rates of growth."
+        )
     return (
         f"The series has a unit root, or one too near it to tell (modulus {abs(roots[largest]):.4f}), mainly in "
-        f"{series.record.described(np.flatnonzero(shape > shape.max() / 2))}. It is not stationary, so standard "
+        f"{columns}. It is not stationary, so standard "
         "errors and probabilities are rough. The graph is that of the levels; for that of the changes, pass differences."
     )

@@ -115,7 +115,10 @@ class _Asymmetry:
         try:
             variances, basis = eigh(self.by_column, self.by_row)
         except np.linalg.LinAlgError:
-            variances, basis = self.by_column.diagonal() / self.by_row.diagonal(), np.diag(self.by_row.diagonal() ** -0.5)
+            variances, basis = (
+                self.by_column.diagonal() / self.by_row.diagonal(),
+                np.diag(self.by_row.diagonal() ** -0.5),
+            )
         skew = basis.T @ (self.matrix - self.matrix.T) @ basis
         weighted = skew / np.maximum(variances + variances[:, None], 1e-300)
         self.statistic = float(np.vdot(skew, weighted)) / 2
@@ -145,10 +148,15 @@ class Symmetry:
     rough: Symmetrised
     test: GoodnessOfFit
     """Of the hypothesis that some units make the coefficients symmetric."""
+    one_way: bool = False
+    """Whether the clear influences are not returned. Extreme units can make even those pass the test."""
 
 
 def find_symmetry(regression: Regression) -> Symmetry:
     lag, n_nodes = first_lag(regression), len(regression.estimate)
+    if regression.n_samples < 1.5 * n_nodes + 5:
+        std_error = np.hypot(regression.std_error, regression.std_error.T)
+        return Symmetry(Symmetrised((lag[0] + lag[0].T) / 2, std_error, np.ones(n_nodes)), GoodnessOfFit(1.0, 1.0))
     found, _ = damped_newton(
         _Asymmetry(lag, _rough_log_units(*lag)),
         _Asymmetry.system,
@@ -160,4 +168,12 @@ def find_symmetry(regression: Regression) -> Symmetry:
     rough = Symmetrised((found.nearest + found.nearest.T) / 2, std_error, np.exp(found.log_units))
     n_links = np.count_nonzero(np.triu(np.abs(rough.matrix) > 2 * std_error, 1))
     freedom = max(n_nodes * (n_nodes - 1) // 2 - min(n_nodes - 1, n_links), 1)
-    return Symmetry(rough, GoodnessOfFit(found.statistic / freedom, float(chdtrc(freedom, found.statistic))))
+    test = GoodnessOfFit(found.statistic / freedom, float(chdtrc(freedom, found.statistic)))
+    return Symmetry(rough, test, _is_one_way(regression))
+
+
+def _is_one_way(regression: Regression) -> bool:
+    z_scores = regression.estimate / regression.std_error
+    clear = np.abs(z_scores) > np.maximum(np.abs(z_scores.T), 6)
+    returned = (np.sign(z_scores) * z_scores.T)[clear]
+    return bool(len(returned) and returned.mean() < 0.3 + 2 / np.sqrt(len(returned)))

@@ -44,6 +44,8 @@ def dense_roots(matrix: Floats, space: PairSpace, count: int, *, directed: bool)
         size = target.sum() / fitted.sum(axis=(1, 2), keepdims=True) + 1e-12
         roots = np.maximum(roots * np.clip(ratio / size, 0.2, 3) * size**0.25, 1e-7) * allowed
         if update > _UPDATES // 3:
-            shares *= np.sum(pulls[0] * powers, axis=(2, 3), keepdims=True) / (np.sum(powers, axis=(2, 3), keepdims=True) * size + 1e-12)
+            shares *= np.sum(pulls[0] * powers, axis=(2, 3), keepdims=True) / (
+                np.sum(powers, axis=(2, 3), keepdims=True) * size + 1e-12
+            )
     loss = np.sum(fitted - target * np.log(fitted), axis=(1, 2))
     return list(roots[np.argsort(loss)[:count]])

@@ -5,13 +5,17 @@ So do a node's unit and its observation error. Only the filter's parameters need
 """
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
 from undergraph.arrays import Floats, Ints
 from undergraph.compiled import summing_kernel
+from undergraph.parallel import map_tasks
+from undergraph.problem import Options
 
-_BLOCK_ENTRIES = 2**21
+_BLOCK_ENTRIES = 2**20
 
 
 @dataclass(frozen=True)
@@ -37,27 +41,29 @@ class Directions:
 
     def along(self, matrices: Floats) -> Floats:
         """The inner product of each direction with each of a stack of matrices, shape (matrices, directions)."""
-        n_nodes, n_terms, _ = self.left.shape
-        carried = (self.left.reshape(-1, n_nodes) @ matrices).reshape(len(matrices), n_nodes, n_terms, -1)
+        n_nodes = len(self.left)
+        carried = (self.left.reshape(-1, n_nodes) @ matrices).reshape(len(matrices), *self.right.shape)
         out = np.zeros((len(matrices), len(self)))
         _inner_products(carried, self.right, self.baseline, self.table, out)
         out[:, len(self.table) :] = np.tensordot(matrices, self.dense, ((1, 2), (1, 2)))
         return out
 
-    def entrywise_gram(self, weight: Floats) -> Floats:
+    def entrywise_gram(self, weight: Floats, options: Options) -> Floats:
         """The sums of weight * J * J' over the entries, for all directions J and J'. It costs O(N M) for each."""
-        n_nodes, width = weight.shape
-        root, gram = np.sqrt(weight), np.zeros((len(self), len(self)))
-        height = max(1, _BLOCK_ENTRIES // (width * max(len(self), 1)))
-        for top in range(0, n_nodes, height):
+        root, height = np.sqrt(weight), max(1, _BLOCK_ENTRIES // (weight.shape[1] * max(len(self), 1)))
+
+        def over_rows(top: int) -> Floats:
             rows = root[top : top + height]
             block = np.zeros((len(self), *rows.shape))
             _write_out(self.left, self.right, self.baseline, self.table, top, block)
             block[len(self.table) :] = self.dense[:, top : top + height]
             block *= rows
             flat = block.reshape(len(self), rows.size)
-            gram += flat @ flat.T
-        return gram
+            return flat @ flat.T
+
+        if height >= len(root):
+            return over_rows(0)
+        return reduce(iadd, map_tasks(over_rows, [(top,) for top in range(0, len(root), height)], options, local=True))
 
     def kronecker_gram(self, by_row: Floats, by_column: Floats) -> Floats:
         """The traces of by_row J by_column J' transposed, at a cost for each that does not grow with N."""

@@ -11,7 +11,12 @@ from undergraph.processes.choice import Timing, is_dense
 from undergraph.processes.objective import ProcessFit
 from undergraph.processes.starts import Symmetrised
 from undergraph.search import Edges
+from undergraph.search.stepwise import Tableau
 
+NOT_SPARSE = (
+    "No sparse graph explains the data, and a dense one does not reveal the gaps. The edges may be what happens "
+    "between observations, not single steps."
+)
 _TIE = 4.0
 """Scores that are nearer than this do not decide between two graphs."""
 
@@ -29,15 +34,24 @@ def doubts(
     if timing == "steps":
         yield from _even_gaps(best, rough, edges)
     if timing != "none" and is_dense(best) and model.space.n_nodes > 7:
+        yield NOT_SPARSE
+    if best.is_full:
+        yield f"The search stopped at its limit of about {model.most_edges:,} edges, so weaker ones are missing."
+    elif (hidden := _hidden_pairs(best)) * best.support.mean() >= 1:
         yield (
-            "No sparse graph explains the data, and a dense one does not reveal the gaps. The edges may be what "
-            "happens between observations, not single steps."
+            f"At {hidden:,} or more other pairs an edge of typical weight would not stand out from the noise, so edges "
+            "are probably missing. More data, or shorter gaps, would tell."
         )
-    if np.median(np.abs(edges.weight) / edges.std_error) < 3.5 and edges.probability.min() < 1:
-        yield "Most edges barely stand out from the noise, so others are probably missing. More data would tell."
     ties = [rival for rival in rivals if rival.model.temper == 1 and rival.score < best.score + _TIE]
     if (differing := max((int(np.sum(rival.support != best.support)) for rival in ties), default=0)) > 3:
         yield f"Another graph, which differs in {differing} pairs, fits as well. The data do not decide between them."
+
+
+def _hidden_pairs(best: ProcessFit) -> int:
+    """The absent pairs, among the most promising, that the data say too little about."""
+    tableau = Tableau.around(best, 150)
+    std_error = tableau.conditional()[1][~tableau.inside]
+    return int(np.sum(2.5 * std_error > np.median(np.abs(best.point.weights))))
 
 
 def _even_gaps(best: ProcessFit, rough: Symmetrised, edges: Edges) -> Iterator[str]:
@@ -47,14 +61,18 @@ def _even_gaps(best: ProcessFit, rough: Symmetrised, edges: Edges) -> Iterator[s
     shares = np.abs(model.law.series(best.point.parameters, 64)[0])
     even = shares[1::2].sum() < 0.02 * shares.sum()
     # A component is bipartite when its double cover falls in two.
-    if even and connected_components(sp.kron(graph, [[0, 1], [1, 0]]))[0] > n_components + np.sum(graph.sum(axis=1) == 0):
+    if even and connected_components(sp.block_array([[None, graph], [graph, None]]))[0] > n_components + np.sum(
+        graph.sum(axis=1) == 0
+    ):
         yield (
             "The gaps are always even and the graph is bipartite, so no observation links its two sides. The data "
             "do not identify the one-step graph: this is one of several that give the same observations."
         )
         return
     stays = model.loops or shares[0] > 0.02 * shares.sum() or not best.goodness_of_fit.fits
-    two_sides = model.is_walk or np.sum(np.bincount(component) > 1) > 1 or not best.goodness_of_fit.fits
+    # One walk sees one side only; a series sees both, as separate blocks.
+    sizes = np.bincount(component)
+    two_sides = model.is_walk or (np.sum(sizes > 1) > 1 and np.sum(sizes == 1) < len(component) / 2)
     if stays and two_sides and rough.may_be_a_square and not model.directed:
         yield (
             "These data are also what even gaps on a bipartite graph would give. In that case no observation links "

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from undergraph.arrays import Floats
-from undergraph.problem import GoodnessOfFit
+from undergraph.problem import GoodnessOfFit, Options
 from undergraph.processes.directions import Directions
 
 _PSEUDO_COUNT = 0.25
@@ -29,7 +29,7 @@ class Evidence(ABC):
         """That of the log likelihood, in the predicted matrix."""
 
     @abstractmethod
-    def information(self, predicted: Floats, directions: Directions) -> Floats: ...
+    def information(self, predicted: Floats, directions: Directions, options: Options) -> Floats: ...
 
     @abstractmethod
     def rough_information(self, predicted: Floats, left: Floats, right: Floats) -> Floats:
@@ -39,17 +39,14 @@ class Evidence(ABC):
     def lack_of_fit(self, predicted: Floats) -> tuple[float, float]:
         """A chi-square statistic and its degrees of freedom, before any are spent on parameters."""
 
-    @property
-    @abstractmethod
-    def std_error(self) -> Floats:
-        """Of each entry of the estimate."""
-
-    def goodness_of_fit(self, predicted: Floats, n_parameters: float) -> GoodnessOfFit:
+    def goodness_of_fit(self, predicted: Floats, n_parameters: float, temper: float = 1.0) -> GoodnessOfFit:
+        """Tempering shrinks the misfit as fewer observations would, and leaves the noise."""
         statistic, freedom = self.lack_of_fit(predicted)
-        freedom -= n_parameters
+        freedom -= float(n_parameters)
         if freedom < 1:
             return GoodnessOfFit(1.0, 1.0)
-        return GoodnessOfFit(max(statistic, 0.0) / freedom, float(chdtrc(freedom, max(statistic, 0.0))))
+        statistic = max(temper * statistic, 0.0) + (1 - temper) * freedom
+        return GoodnessOfFit(statistic / freedom, float(chdtrc(freedom, statistic)))
 
 
 class _IndependentEntries(Evidence):
@@ -59,8 +56,8 @@ class _IndependentEntries(Evidence):
     def gradient(self, predicted: Floats) -> Floats:
         return (self.estimate - predicted) * self._weight(predicted)
 
-    def information(self, predicted: Floats, directions: Directions) -> Floats:
-        return directions.entrywise_gram(self._weight(predicted))
+    def information(self, predicted: Floats, directions: Directions, options: Options) -> Floats:
+        return directions.entrywise_gram(self._weight(predicted), options)
 
     def rough_information(self, predicted: Floats, left: Floats, right: Floats) -> Floats:
         return left**2 @ self._weight(predicted) @ (right**2).T
@@ -70,7 +67,7 @@ class NoisyEntries(_IndependentEntries):
     """A symmetric matrix whose entries on and above the diagonal have independent errors."""
 
     def __init__(self, estimate: Floats, std_error: Floats, n_samples: float) -> None:
-        self.estimate, self.n_samples, self._std_error = estimate, n_samples, std_error
+        self.estimate, self.n_samples = estimate, n_samples
         self._weights = (1 + np.eye(len(estimate))) / (2 * std_error**2)
 
     def _weight(self, predicted: Floats) -> Floats:
@@ -81,10 +78,6 @@ class NoisyEntries(_IndependentEntries):
 
     def lack_of_fit(self, predicted: Floats) -> tuple[float, float]:
         return self.deviance(predicted), len(predicted) * (len(predicted) + 1) / 2
-
-    @property
-    def std_error(self) -> Floats:
-        return self._std_error
 
 
 class TransitionCounts(_IndependentEntries):
@@ -112,9 +105,14 @@ class TransitionCounts(_IndependentEntries):
         freedom = np.sum(pooled[1] / variance) - np.count_nonzero(self.visits)
         return float(np.sum((pooled[0] - pooled[1]) ** 2 / variance)), float(freedom)
 
-    @cached_property
-    def std_error(self) -> Floats:
-        return np.sqrt(self.counts + 1) / np.maximum(self.visits, 1)
+    @property
+    def has_memory(self) -> bool:
+        """Whether the next state depends on the last. A few steps are given the benefit of the doubt."""
+        arrivals = self.counts.sum(axis=0)
+        expected = self.visits * arrivals / self.n_samples
+        statistic = np.sum((self.counts - expected) ** 2 / np.maximum(expected, 1e-300))
+        freedom = (np.count_nonzero(self.visits) - 1) * (np.count_nonzero(arrivals) - 1)
+        return freedom < 1 or bool(chdtrc(freedom, statistic) < (0.2 if self.n_samples < 30 else 1e-3))
 
 
 @dataclass(frozen=True)
@@ -136,7 +134,7 @@ class Regression(Evidence):
     def deviance(self, predicted: Floats) -> float:
         return float(np.vdot(self.gradient(predicted), self.estimate - predicted))
 
-    def information(self, predicted: Floats, directions: Directions) -> Floats:
+    def information(self, predicted: Floats, directions: Directions, options: Options) -> Floats:
         return directions.kronecker_gram(self.precision, self.gram)
 
     def rough_information(self, predicted: Floats, left: Floats, right: Floats) -> Floats:

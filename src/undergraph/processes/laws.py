@@ -118,7 +118,7 @@ class ShiftedCount(Law):
         return f"{self.shortest} + {self.count}" if self.shortest else self.count
 
 
-_MEANS = np.geomspace(0.02, 20, 31)
+_MEANS = np.geomspace(0.02, 8, 27)
 _UNIT = np.linspace(0.01, 1, 100)
 
 

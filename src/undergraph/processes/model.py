@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Ints, Mask, Pairs
 from undergraph.likelihood.spectral import Expansion
+from undergraph.problem import Options
 from undergraph.processes.directions import Directions
 from undergraph.processes.evidence import Evidence, Regression, TransitionCounts
 from undergraph.processes.laws import Law
@@ -20,6 +21,8 @@ _PRIOR_PRECISION = np.array([[1.0], [0.25], [4.0]])
 """A weak pull of a series' node parameters toward zero, for what the data leave open."""
 _RANK_TOLERANCE = 1e-3
 _MOST_POWERS = 96
+"""Gaps longer than this are outside the domain of a directed model."""
+_MOST_TERMS = 8
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Model:
     evidence: Evidence
     space: PairSpace
     law: Law
+    options: Options
     directed: bool = False
     loops: bool = False
     temper: float = 1.0
@@ -48,6 +52,11 @@ class Model:
     @property
     def error_effect(self) -> Floats | None:
         return self.evidence.error_effect if isinstance(self.evidence, Regression) else None
+
+    @property
+    def most_edges(self) -> int:
+        """A budget that bounds the time of a fit; a step costs the square of the edges, or more."""
+        return max(250 if self.is_walk else 600, 8 * self.space.n_nodes) + int(self.space.required.sum())
 
     @cached_property
     def node_rows(self) -> list[int]:
@@ -93,6 +102,8 @@ class Point:
         model = self.model
         if model.directed:
             self._series = model.law.series(self.parameters, _MOST_POWERS)
+            if len(self._series[0]) >= _MOST_POWERS and self._series[0][-8:].sum() > 1e-4:
+                return np.inf
             self._powers = _matrix_powers(self.matrix, len(self._series[0]))
             filtered = np.tensordot(self._series[0], self._powers, 1)
         else:
@@ -139,7 +150,8 @@ class Point:
             size = len(coefficients) - 1
             hankel = np.append(coefficients[1:], np.zeros(size))[np.add.outer(np.arange(size), np.arange(size))]
             factors, profiles = np.linalg.eigh(hankel)
-            kept = np.abs(factors) > _RANK_TOLERANCE * np.abs(factors).max()
+            kept = np.argsort(-np.abs(factors))[:_MOST_TERMS]
+            kept = kept[np.abs(factors[kept]) > _RANK_TOLERANCE * np.abs(factors).max()]
             expansion = Expansion(factors[kept], np.tensordot(profiles.T[kept], self._powers[:size], 1))
             return _Filtered(expansion, np.tensordot(by_parameter, self._powers, 1))
         t, (value, slope, sensitivity) = self.eigenvalues, self._terms
@@ -173,7 +185,9 @@ class Point:
             right.append(model.error_effect[None])
             spans[ERROR] = (first, first + 1)
         each_node = np.repeat(np.arange(n_nodes)[:, None], 2, axis=1)
-        table = np.vstack([_table(each_node[:0], (0, 0), 1), *(_table(each_node, spans[row], 1) for row in model.node_rows)])
+        table = np.vstack(
+            [_table(each_node[:0], (0, 0), 1), *(_table(each_node, spans[row], 1) for row in model.node_rows)]
+        )
         dense = self._observed(by_parameter * self._ratio)
         return Directions(_by_node(left), _by_node(right), baseline, table, dense), rank
 
@@ -205,7 +219,7 @@ class Point:
     def system(self, pairs: Pairs, weights: Floats) -> tuple[Floats, Floats]:
         """The Fisher information and gradient in the order of `directions`, with the bounds that bind held fast."""
         model, directions = self.model, self.directions(pairs)
-        information = model.temper * model.evidence.information(self.predicted, directions)
+        information = model.temper * model.evidence.information(self.predicted, directions, model.options)
         gradient = model.temper * directions.along(self._gradient[None])[0]
         k, n_nodes = len(pairs), len(self.matrix)
         of_nodes = np.arange(k, len(directions.table))
@@ -218,7 +232,7 @@ class Point:
         if model.law.absorbs_scale:
             self._hold_filter(information, weights)
         held = k + np.flatnonzero(self._at_bounds()[len(self.weights) :] & (gradient[k:] <= 0))
-        return hold_fast(information, gradient, held)
+        return _hold_fast(information, gradient, held)
 
     def _hold_degrees(self, information: Floats, pairs: Pairs, weights: Floats) -> None:
         """A walk ignores a common factor on the weights that leave one state or, if undirected, lie in one component.
@@ -243,7 +257,9 @@ class Point:
             block += block.diagonal().mean()
         if not self.model.is_walk and weights.any():
             along_scale = information[:, : len(weights)] @ weights
-            block += np.outer(along_scale[first:], along_scale[first:]) / (along_scale[: len(weights)] @ weights + 1e-12)
+            block += np.outer(along_scale[first:], along_scale[first:]) / (
+                along_scale[: len(weights)] @ weights + 1e-12
+            )
 
     @cached_property
     def _values(self) -> Floats:
@@ -264,14 +280,14 @@ class Point:
         information, gradient = self.system(self.pairs, self.weights)
         at_bounds = self._at_bounds()
         held = at_bounds & (gradient <= 0)
-        information, gradient = hold_fast(information, gradient, np.flatnonzero(held))
+        information, gradient = _hold_fast(information, gradient, np.flatnonzero(held))
         while (at_bounds & ~held).any():
             ridged = information + np.diag(1e-6 * information.diagonal() + 1e-9)
             crossing = at_bounds & ~held & (np.linalg.solve(ridged, gradient) < 0)
             if not crossing.any():
                 break
             held |= crossing
-            information, gradient = hold_fast(information, gradient, np.flatnonzero(crossing))
+            information, gradient = _hold_fast(information, gradient, np.flatnonzero(crossing))
         return information, gradient
 
     def moved(self, step: Floats) -> "Point":
@@ -289,7 +305,7 @@ def typical_degrees(model: Model) -> Floats:
     return np.ones(len(seen)) if model.directed else seen / seen.mean()
 
 
-def hold_fast(information: Floats, gradient: Floats, held: Ints) -> tuple[Floats, Floats]:
+def _hold_fast(information: Floats, gradient: Floats, held: Ints) -> tuple[Floats, Floats]:
     """Change a system, in place, so that its step leaves these parameters alone."""
     if len(held):
         information[held], information[:, held], gradient[held] = 0.0, 0.0, 0.0

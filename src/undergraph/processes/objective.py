@@ -7,7 +7,7 @@ import numpy as np
 
 from undergraph.arrays import Floats, Ints, Mask
 from undergraph.problem import GoodnessOfFit
-from undergraph.processes.laws import Law
+from undergraph.processes.laws import Law, Polynomial
 from undergraph.processes.model import ERROR, LOOP, UNIT, Model, Point
 from undergraph.search import damped_newton, penalised_deviance, profile_out
 
@@ -62,6 +62,8 @@ class ProcessFit:
         return profile_out(information, gradient, len(chosen))
 
     def refit(self, support: Mask, weights: Floats) -> "ProcessFit":
+        if support.sum() > self.model.most_edges:
+            return self
         p, pairs = self.point, self.model.space.pairs[support]
         suggested, kept = weights[support], self.weights[support]
         if self.model.is_walk:
@@ -71,6 +73,11 @@ class ProcessFit:
             halfway = Point(p.model, pairs, (suggested + kept) / 2, p.parameters, p.nodes)
             point = min(point, halfway, key=lambda trial: trial.deviance)
         return self.polished(support, point)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the budget of edges has stopped the search."""
+        return bool(self.support.sum() > 0.9 * self.model.most_edges)
 
     @cached_property
     def score(self) -> float:
@@ -88,10 +95,13 @@ class ProcessFit:
 
     def tempered(self, temper: float) -> "ProcessFit":
         p = self.point
-        return self.polished(self.support, Point(replace(p.model, temper=temper), p.pairs, p.weights, p.parameters, p.nodes))
+        return self.polished(
+            self.support, Point(replace(p.model, temper=temper), p.pairs, p.weights, p.parameters, p.nodes)
+        )
 
     @cached_property
     def goodness_of_fit(self) -> GoodnessOfFit:
+        """Against the tempered evidence."""
         model, point, n_nodes = self.model, self.point, self.model.space.n_nodes
         spent = np.count_nonzero(point.weights) + np.count_nonzero(point.nodes[[LOOP, ERROR]])
         spent += model.law.n_free(point.parameters)
@@ -99,7 +109,7 @@ class ProcessFit:
             spent += min(n_nodes - 1, len(point.weights))
         if model.is_walk:
             spent -= n_nodes if model.directed else 1
-        return model.evidence.goodness_of_fit(point.predicted, max(spent, 0))
+        return model.evidence.goodness_of_fit(point.predicted, max(spent, 0), model.temper)
 
 
 def imitation(model: Model, law: Law, t: Floats, values: Floats) -> tuple[float, Floats]:
@@ -113,6 +123,6 @@ def _price(point: Point) -> float:
     model = point.model
     return (
         _PRICE_OF_A_SHAPE * model.law.n_free(point.parameters)
-        + _PRICE_OF_NO_GAP_LAW * (not model.law.is_gap_law)
+        + _PRICE_OF_NO_GAP_LAW * (not model.law.is_gap_law and model.law != Polynomial(1))
         + _PRICE_OF_A_LOOP * model.loops * model.space.n_nodes
     )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from undergraph.arrays import Floats, Mask
-from undergraph.processes.laws import Law, Polynomial
+from undergraph.processes.laws import Law, Polynomial, ShiftedCount
 from undergraph.processes.model import LOOP, UNIT, Model, Point, typical_degrees
 from undergraph.processes.objective import ProcessFit, imitation
 
@@ -87,7 +87,10 @@ def start_from(model: Model, rough: Symmetrised, guess: Floats, laws: list[Law])
     for law in laws:
         factor, parameters = imitation(model, law, *curve)
         points.append(linear.recast(law, factor, parameters, loops=model.loops))
-    return ProcessFit.polished(support, min(points, key=lambda point: point.deviance))
+    nearest = min(points, key=lambda point: point.deviance)
+    if nearest.deviance == np.inf:
+        nearest = linear.recast(ShiftedCount(1, "fixed"), 1.0, np.empty(0), loops=model.loops)
+    return ProcessFit.polished(support, nearest)
 
 
 def _clear_pairs(model: Model, rough: Symmetrised, guess: Floats) -> Mask:
@@ -118,4 +121,6 @@ def _curve(linear: Point, rough: Symmetrised) -> tuple[Floats, Floats]:
         return linear.eigenvalues, np.sum(linear.vectors * (rough.matrix @ linear.vectors), axis=0)
     powers = np.array([np.linalg.matrix_power(linear.matrix, k).ravel() for k in range(4)])
     eigenvalues = np.linalg.eigvals(linear.matrix)
-    return eigenvalues, np.polynomial.polynomial.polyval(eigenvalues, np.linalg.lstsq(powers.T, rough.matrix.ravel())[0])
+    return eigenvalues, np.polynomial.polynomial.polyval(
+        eigenvalues, np.linalg.lstsq(powers.T, rough.matrix.ravel())[0]
+    )

@@ -58,9 +58,7 @@ def directed_chain(n_samples: int, *, graph: Any = None, gaps: Gaps = "poisson",
     return chain(n_samples, graph=arcs, gaps=gaps, rng=random)
 
 
-def var(
-    n_samples: int, *, graph: Any = None, gaps: Gaps = "poisson", noise: Any = 1.0, rng: Seed = None
-) -> Simulation:
+def var(n_samples: int, *, graph: Any = None, gaps: Gaps = "poisson", noise: Any = 1.0, rng: Seed = None) -> Simulation:
     """x <- W x + noise, with W the graph scaled to spectral radius 0.9. `noise` is a deviation, or one for each node."""
     random = generator(rng)
     weights = _stable(graph, random)
@@ -97,7 +95,9 @@ def seasonal_var(
     """
     random = generator(rng)
     weights = _stable(graph, random)
-    seasons = [sp.csr_array(u * sp.eye_array(weights.shape[0]) + v * weights) for u, v in zip(own, coupling, strict=True)]
+    seasons = [
+        sp.csr_array(u * sp.eye_array(weights.shape[0]) + v * weights) for u, v in zip(own, coupling, strict=True)
+    ]
     rows = _autoregression(seasons, np.full(_checked(n_samples) + _BURN_IN, len(own)), 1.0, random)
     slope = sum(v * np.prod(np.delete(own, k)) for k, v in enumerate(coupling))
     return Simulation(rows + error * random.standard_normal(rows.shape), weights * slope)

@@ -1,0 +1,56 @@
+"""The paper's backward and bagging methods on a chain or a series."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from undergraph.arrays import Floats, Ints, symmetric_matrix
+from undergraph.commutator.estimate import EntryNoise, KroneckerNoise, MatrixEstimate
+from undergraph.commutator.methods import fit_commutator
+from undergraph.commutator.settings import PaperSettings
+from undergraph.observations.chain import Walks, symmetrised
+from undergraph.observations.series import Series
+from undergraph.observations.series_regression import first_lag
+from undergraph.problem import Options
+from undergraph.processes import ProcessEstimate
+
+
+def chain_estimate(walks: Walks, directed: bool, among: Ints) -> MatrixEstimate:
+
+    rough = symmetrised(walks.counts(among), directed=directed)
+    noise = EntryNoise(rough.std_error, symmetric=not directed)
+    return MatrixEstimate(rough.matrix, noise, len(among), partial(chain_estimate, walks, directed))
+
+
+def series_estimate(series: Series, units: Floats, directed: bool, among: Ints | slice) -> MatrixEstimate:
+
+    regression = series.regression(1, among)
+    matrix, by_row, by_column = first_lag(regression)
+    matrix, products = matrix * units / units[:, None], np.outer(units, units)
+    return MatrixEstimate(
+        matrix if directed else (matrix + matrix.T) / 2,
+        KroneckerNoise(by_row / products, by_column * products),
+        int(regression.n_samples),
+        partial(series_estimate, series, units, directed),
+    )
+
+
+def fit_by_commutator(
+    estimate: MatrixEstimate,
+    units: Floats,
+    method: str,
+    options: Options,
+    directed: bool,
+    paper_options: dict[str, Any],
+) -> ProcessEstimate:
+
+    settings = PaperSettings.for_method(method, **paper_options)
+    graph = fit_commutator(estimate, method, options, settings, directed=directed, normalise=False)
+    if directed:
+        weights = sp.csr_array((graph.weight, tuple(graph.pairs.T)), shape=estimate.matrix.shape)
+    else:
+        weights = symmetric_matrix(graph.n_nodes, graph.pairs, graph.weight)
+    return ProcessEstimate(replace(graph, scale=units), sp.csr_array(weights * (units[:, None] / units)))
