@@ -25,3 +25,8 @@ def kernel(function: Function) -> Function:
 def summing_kernel(function: Function) -> Function:
     """A `kernel` that may reorder its sums, without which a dot product cannot use vector instructions."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that allocates nothing and is inlined. Counting references to arrays would take most of its time."""
+    return _compile(function, _nrt=False, forceinline=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from undergraph.api.misfit import Referee
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import Filter
-from undergraph.likelihood import SPARSER, fit_likelihood
+from undergraph.likelihood import SPARSER, fit_likelihood, fit_markov_likelihood
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
 
@@ -30,7 +30,7 @@ def solve(
             return _fit_markov(correlation, options)
         referee = Referee(correlation, options, _fit_markov, corrected)
         if correlation.n_nodes <= _SMALL_NODES:
-            return referee.settle(fit_likelihood(correlation, options))
+            return referee.settle(fit_likelihood(correlation, options) or _fit_markov(correlation, options))
 
         markov = _fit_markov(correlation, options)
         return referee.settle(_fit_filter(correlation, options, markov), markov)
@@ -39,7 +39,7 @@ def solve(
 def _fit_markov(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
     """The Markov graph, with the verdict of a test of its fit."""
     if correlation.n_nodes <= _SMALL_NODES:
-        markov = fit_likelihood(correlation, options, markov_only=True)
+        markov = fit_markov_likelihood(correlation, options)
     else:
         from undergraph.wide.markov import fit_markov
         from undergraph.wide.whitening import markov_misfit
@@ -60,11 +60,11 @@ def _fit_filter(correlation: SampleCorrelation, options: Options, markov: GraphE
     if test.fits and not may_hide_a_filter(markov):
         return markov
     if correlation.n_nodes <= _UNAIDED_NODES:
-        free = fit_likelihood(correlation, options)
+        free = fit_likelihood(correlation, options) or markov
     else:
         free = fit_whitened(correlation, options, markov)
         if correlation.n_nodes <= _LIKELIHOOD_NODES and not (free is markov and test.fits):
-            free = fit_likelihood(correlation, options, start=free)
+            free = fit_likelihood(correlation, options, start=free) or markov
         elif free is not markov and free.filter is not None:
             evidence = None if test.fits else test.p_value
             free = replace(free, filter=replace(free.filter, markov_p_value=evidence, markov_rejected=True))

@@ -6,8 +6,8 @@ from undergraph.covariance import SampleCorrelation
 from undergraph.likelihood.forms import FormSearch
 from undergraph.likelihood.model import MARKOV, POWER, Form
 from undergraph.likelihood.objective import CovarianceFit
-from undergraph.likelihood.starts import recast
 from undergraph.likelihood.report import describe
+from undergraph.likelihood.starts import recast
 from undergraph.problem import GraphEstimate, Options
 from undergraph.search import PairSpace, refine, report_edges
 
@@ -16,21 +16,34 @@ SPARSER = 0.65
 _CHEAP_MARKOV_NODES = 40
 
 
-def fit_likelihood(
-    correlation: SampleCorrelation, options: Options, *, markov_only: bool = False, start: GraphEstimate | None = None
-) -> GraphEstimate:
-    """Maximum likelihood over the graph and the filter. Time is O(N^3) a step, and memory O(N^2).
+def fit_markov_likelihood(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
+    """Maximum likelihood over the graph, with the Markov filter."""
+    forms = _forms(correlation, options)
+    best, prior = refine(forms.markov(), forms.space, forms.n_samples)
+    return describe(best, report_edges(best, forms.space, prior, options.fdr), filter_known=True)
 
-    `start` is a cheaper solver's answer, which then competes with the usual starting points.
+
+def fit_likelihood(
+    correlation: SampleCorrelation, options: Options, *, start: GraphEstimate | None = None
+) -> GraphEstimate | None:
+    """Maximum likelihood over the graph and the filter; None if no sparse graph comes near the data.
+
+    Time is O(N^3) a step, and memory O(N^2). `start` is a cheaper solver's answer, which is tried first.
     """
-    space = PairSpace.allowed_by(options, correlation.n_nodes)
-    forms = FormSearch(correlation.matrix, correlation.n_samples, space, options.progress)
-    best, prior = refine(forms.markov() if markov_only else forms.best(start), space, correlation.n_samples)
+    forms = _forms(correlation, options)
+    if (found := forms.best(start)) is None:
+        return None
+    best, prior = refine(found, forms.space, forms.n_samples)
     if best.point.form != MARKOV and correlation.n_nodes <= _CHEAP_MARKOV_NODES and _transitivity(best) > 0.6:
-        markov, markov_prior = refine(forms.markov(), space, correlation.n_samples)
+        markov, markov_prior = refine(forms.markov(), forms.space, forms.n_samples)
         if _filter_is_idle(best, markov):
             best, prior = markov, markov_prior
-    return describe(best, report_edges(best, space, prior, options.fdr), filter_known=markov_only)
+    return describe(best, report_edges(best, forms.space, prior, options.fdr), filter_known=False)
+
+
+def _forms(correlation: SampleCorrelation, options: Options) -> FormSearch:
+    space = PairSpace.allowed_by(options, correlation.n_nodes)
+    return FormSearch(correlation.matrix, correlation.n_samples, space, options.progress)
 
 
 def _transitivity(fit: CovarianceFit) -> float:

@@ -60,17 +60,19 @@ class FormSearch:
 
     def markov(self) -> CovarianceFit:
         """The best Markov graph."""
-        fit = self._climb(self._inverted(MARKOV))
-        return self._climb(fit.with_samples(self.n_samples)) if self._first_samples < self.n_samples else fit
+        fit = search(self._inverted(MARKOV), self.space, self._first_samples)
+        if self._first_samples == self.n_samples:
+            return fit
+        return search(fit.with_samples(self.n_samples).polished_again(), self.space, self.n_samples)
 
-    def best(self, start: GraphEstimate | None = None) -> CovarianceFit:
-        """The best graph and form."""
+    def best(self, start: GraphEstimate | None = None) -> CovarianceFit | None:
+        """The best graph and form, or None if no sparse graph comes near the data."""
         fits: list[CovarianceFit] = []
         for attempt in self._attempts(start):
             fits.append(attempt)
-            if min(fits, key=price).goodness_of_fit().p_value > 0.002:
+            if self._is_crowded(attempt) or min(fits, key=price).goodness_of_fit().p_value > 0.002:
                 break
-        return min(fits, key=price)
+        return min((fit for fit in fits if not self._is_crowded(fit)), key=price, default=None)
 
     def _attempts(self, start: GraphEstimate | None) -> Iterator[CovarianceFit]:
         if start is not None:
@@ -89,11 +91,11 @@ class FormSearch:
         if best.support.any() and (self._misfits(best) or _triangle_share(best) > 0.7):
             best = self._try_non_monotone(best)
         self.progress("Fitting the filter", 1, 3)
-        if self._first_samples == self.n_samples or self._misfits(best):
+        if self._first_samples == self.n_samples or self._misfits(best) or self._is_crowded(best):
             best = self.try_forms(best)
         best = self._try_without_weak_edges(best)
         self.progress("Fitting the filter", 2, 3)
-        while best.point.n_samples < self.n_samples:
+        while best.point.n_samples < self.n_samples and not self._is_crowded(best):
             n_samples = min(self.n_samples, _TEMPERING_FACTOR * best.point.n_samples)
             best = self._climb(self.try_forms(best.with_samples(n_samples).polished_again()))
             best = self._try_without_weak_edges(best)
@@ -159,7 +161,15 @@ class FormSearch:
         return self._start(form, weights, [0.0] * form.n_coefficients)
 
     def _climb(self, fit: CovarianceFit) -> CovarianceFit:
-        return search(fit, self.space, fit.point.n_samples)
+        return search(fit, self.space, fit.point.n_samples, max_edges=self._max_edges)
+
+    @property
+    def _max_edges(self) -> int:
+        """Steps cost the cube of the edges, and a graph this dense no longer says what the filter is."""
+        return max(200, 9 * self.space.n_nodes) + int(self.space.required.sum())
+
+    def _is_crowded(self, fit: CovarianceFit) -> bool:
+        return bool(fit.support.sum() > self._max_edges)
 
     def _misfits(self, fit: CovarianceFit) -> bool:
         return fit.goodness_of_fit(self.n_samples).p_value < 0.05

@@ -122,6 +122,16 @@ class Point:
             eigenvalues, vectors, terms, residual, float(deviance),
         )  # fmt: skip
 
+    @staticmethod
+    def inside_domain(
+        correlation: Floats, n_samples: float, form: Form, pairs: Pairs, weights: Floats, coefficients: Floats
+    ) -> "Point":
+        """Like `at`, with the weights shrunk as far as the filter's domain demands."""
+        for shrinkage in [*0.85 ** np.arange(40), 0.0]:
+            if point := Point.at(correlation, n_samples, form, pairs, shrinkage * weights, coefficients):
+                return point
+        raise FloatingPointError("Not even the empty graph has a likelihood: the correlations are not all finite.")
+
     def moved(self, step: Floats) -> "Point | None":
         """Add a step. Laplacian weights and the noise floor trade against log D, so their steps act as factors."""
         k, n_nodes = len(self.weights), len(self.log_scale)

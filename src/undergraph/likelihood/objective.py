@@ -47,9 +47,7 @@ class CovarianceFit:
     ) -> "CovarianceFit":
         """Fit on the nonzero weights and the required pairs, first shrinking the weights into f's domain."""
         support = (weights != 0) | space.required
-        weights, pairs = weights[support], space.pairs[support]
-        while (point := Point.at(correlation, n_samples, form, pairs, weights, coefficients)) is None:
-            weights = 0.85 * weights
+        point = Point.inside_domain(correlation, n_samples, form, space.pairs[support], weights[support], coefficients)
         return CovarianceFit.polished(space, support, point)
 
     def polished_again(self, *, tight: bool = False) -> "CovarianceFit":
@@ -101,9 +99,7 @@ class CovarianceFit:
         if point is None or point.deviance > p.deviance + 10 * np.sum(support != self.support):
             rivals = [point, at(kept), at(0.5 * (kept + suggested))]
             point = min(filter(None, rivals), key=lambda rival: rival.deviance, default=None)
-        while point is None:
-            kept = 0.85 * kept
-            point = at(kept)
+        point = point or Point.inside_domain(p.correlation, p.n_samples, p.form, pairs, kept, p.coefficients)
         return CovarianceFit(self.space, support, point, converged=False)
 
     def goodness_of_fit(self, n_actual: float | None = None) -> GoodnessOfFit:

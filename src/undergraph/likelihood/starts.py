@@ -65,11 +65,8 @@ def recast(fit: CovarianceFit, form: Form, rival: float = np.inf) -> CovarianceF
         else:
             trials += [(*each, None) for each in _other_operator(point.pairs, form, weights, coefficients)]
     points = [Point.at(point.correlation, point.n_samples, form, point.pairs, *trial) for trial in trials]
-    weights, coefficients, _ = trials[0]
-    while not any(points):
-        weights = 0.85 * weights
-        points = [Point.at(point.correlation, point.n_samples, form, point.pairs, weights, coefficients)]
-    nearest = min(filter(None, points), key=lambda point: point.deviance)
+    nearest = min(filter(None, points), key=lambda point: point.deviance, default=None)
+    nearest = nearest or Point.inside_domain(point.correlation, point.n_samples, form, point.pairs, *trials[0][:2])
     return CovarianceFit.polished(fit.space, fit.support, nearest, rival=rival)
 
 

@@ -30,15 +30,26 @@ def penalised_deviance(fit: Objective, space: PairSpace, n_samples: float) -> fl
     return fit.deviance - 2 * float(vague_log_odds(np.arange(fit.support.sum()), len(space.pairs), n_samples).sum())
 
 
-def search(fit: Fit, space: PairSpace, n_samples: float, prior: EdgePrior | None = None, rounds: int = 25) -> Fit:
+def search(
+    fit: Fit,
+    space: PairSpace,
+    n_samples: float,
+    prior: EdgePrior | None = None,
+    rounds: int = 25,
+    *,
+    max_edges: float = np.inf,
+) -> Fit:
     """Climb from a fit, whose support must hold the required pairs. With no `prior`, the vague one rules.
 
     Each round proposes moves on the quadratic model and refits. They stand only if their gain
-    survives in the true deviance; otherwise the first half of them is tried.
+    survives in the true deviance; otherwise the first half of them is tried. The climb ends early once
+    the graph has over `max_edges`.
     """
     max_moves = len(space.pairs) + 1
     tableau = None
     for _ in range(rounds):
+        if fit.support.sum() > max_edges:
+            break
         tableau = tableau or _tableau(fit, space)
         counts = np.arange(len(tableau.chosen) + 1)
         if prior is None:
