@@ -19,9 +19,9 @@ distributed = pytest.importorskip("distributed")
 @pytest.fixture(scope="module")
 def client():
     shape = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "silence_logs": 50}
-    with distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **shape) as cluster:
-        with distributed.Client(cluster, set_as_default=False) as connected:
-            yield connected
+    cluster = distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **shape)
+    with cluster, distributed.Client(cluster, set_as_default=False) as connected:
+        yield connected
 
 
 @pytest.fixture

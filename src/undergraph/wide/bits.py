@@ -51,11 +51,12 @@ def canonical_order(factor: Floats, seed: int) -> Ints:
 
 def encode(factor: Floats, nodes: Ints, seed: int) -> Codes:
     n_bits = scipy.fft.next_fast_len(-(-factor.shape[1] // LANES), real=True) * LANES
-    multiplier = np.random.default_rng(seed).choice([-1, 1], factor.shape[1]) * _STEPS_PER_DEVIATION * n_bits**0.5
+    signs = np.random.default_rng(seed).choice([-1, 1], factor.shape[1])
+    multiplier = np.array(signs * _STEPS_PER_DEVIATION * n_bits**0.5, np.float32)
     codes, length = aligned_zeros(len(nodes), n_bits, np.int8), np.empty(len(nodes), np.float32)
     rows = np.zeros((-(-len(nodes) // LANES) * LANES, n_bits // 32, 2), np.uint32)
     for part in spans(len(nodes), 1 + 2**17 // n_bits):
-        rotated = scipy.fft.dct(factor[nodes[part]] * multiplier.astype(np.float32), n=n_bits, norm="ortho")
+        rotated = scipy.fft.dct(factor[nodes[part]] * multiplier, n=n_bits, norm="ortho")
         codes[part] = np.clip(np.rint(rotated, out=rotated), -127, 127, out=rotated)
         length[part] = np.sqrt(np.vecdot(rotated, rotated))
         for kind, bits in enumerate([codes[part] > 0, np.abs(codes[part]) >= _LARGE]):

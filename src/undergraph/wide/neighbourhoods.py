@@ -27,6 +27,7 @@ _PRIOR_SAMPLE = 3000
 _PRICED_SAMPLES = 250
 """A first edge costs at least what it would with this many rows; cheaper ones would turn up in pure noise."""
 _MOVES_PER_PAIR = 4
+_WEDGES_PER_NODE = 16
 _BEYOND_DOUBT = 50.0
 _NEAR = 4.0
 """The log odds within which a pair may be about to change sides."""
@@ -101,7 +102,7 @@ class Search:
             if exploring:  # An edge that should replace another would close a triangle with it first.
                 structure = structure.without_penalties()
             self._has_hubs = structure.attraction > 0
-            self.consider(np.concatenate([candidates(self.regressions.degree), structure.wedge_keys]))
+            self.consider(np.concatenate([candidates(self.regressions.degree), self._two_steps_apart(structure)]))
             before = self.is_edge.copy()
             active, offset = self._active(structure)
             z, unit = self._evidence(active)
@@ -121,6 +122,17 @@ class Search:
                 break
         self.options.progress(_STAGE, _ROUNDS, _ROUNDS)
         return log_odds[self.is_edge[active]]
+
+    def _two_steps_apart(self, structure: StructurePrior) -> Ints:
+        """Paths of two edges can cancel a direct link's correlation, and so hide it from the screen.
+
+        Where such pairs are many and each costs dot products, only paths along the clearest edges count.
+        """
+        excess = len(structure.wedge_keys) / (_WEDGES_PER_NODE * self.n_nodes)
+        if excess <= 1 or len(self.regressions.matrix):
+            return structure.wedge_keys
+        clearest = np.argsort(-np.abs(self.scores[self.is_edge, 0]))[: int(len(structure.edge_keys) / excess**0.5)]
+        return learn_structure(self.n_nodes, self.edges()[clearest]).wedge_keys
 
     def _is_stale(self, index: Ints | slice) -> Mask:
         keys = self.keys[index]
@@ -208,7 +220,7 @@ def _has_settled(before: Mask, after: Mask, newcomer_log_odds: Floats) -> bool:
     few = _SETTLED_SHARE * np.count_nonzero(before)
     if abs(np.count_nonzero(after) - np.count_nonzero(before)) > few:
         return False
-    return np.count_nonzero(before != after) > 2 * few or not (newcomer_log_odds > _CLEAR).any()
+    return bool(np.count_nonzero(before != after) > 2 * few or not (newcomer_log_odds > _CLEAR).any())
 
 
 @kernel

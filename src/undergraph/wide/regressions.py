@@ -5,7 +5,6 @@ matrix holds its regression, and gives the regression without any one neighbour 
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -97,7 +96,7 @@ class Regressions:
         """
         return self._over_pairs(7, edges, "Estimating weights")
 
-    def _state(self) -> tuple[Any, ...]:
+    def _state(self) -> tuple[Floats, Ints, Ints, Ints, Ints, Floats]:
         return self.matrix, self.factor, self.blocks, self.degree, self._start, self._inverses
 
     def _parts(self, count: int) -> list[slice]:

@@ -4,6 +4,7 @@ LLVM lowers these to whatever the processor has: AVX-512's population count, byt
 NEON's count, or scalar instructions. No instruction set is assumed.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,11 @@ def aligned_zeros(n_rows: int, width: int, dtype: DTypeLike) -> Floats:
     buffer = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
     start = -buffer.ctypes.data % _CACHE_LINE
     return buffer[start : start + n_bytes].view(dtype).reshape(n_rows, width)
+
+
+def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for kernels to call, with the definition's arguments but the first."""
+    return intrinsic(definition)
 
 
 def _arrays(context: Any, builder: Any, signature: Any, arguments: Any, *positions: int) -> list[Any]:
@@ -62,7 +68,7 @@ def _column_steps(builder: Any, matrix: Any) -> Any:
     return cgutils.for_range_slice(builder, width.type(0), width, width.type(LANES))
 
 
-@intrinsic
+@_intrinsic
 def row_dot(typing_context: Any, first: Any, first_row: Any, second: Any, second_row: Any) -> Any:
     """The dot product of two rows of C-contiguous int8 or int16 matrices. It must fit in 32 bits."""
 
@@ -81,7 +87,7 @@ def row_dot(typing_context: Any, first: Any, first_row: Any, second: Any, second
     return types.int32(first, types.int64, second, types.int64), generate
 
 
-@intrinsic
+@_intrinsic
 def combination_dot(typing_context: Any, matrix: Any, members: Any, weights: Any, rows: Any, sizes: Any) -> Any:
     """The dot product, in float32, of two weighted sums of rows of an int16 matrix.
 
@@ -114,7 +120,7 @@ def combination_dot(typing_context: Any, matrix: Any, members: Any, weights: Any
     return types.float32(matrix, members, weights, couple, couple), generate
 
 
-@intrinsic
+@_intrinsic
 def lowest_bit(typing_context: Any, word: Any) -> Any:
     """The position of the lowest set bit."""
 
@@ -124,7 +130,7 @@ def lowest_bit(typing_context: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@intrinsic
+@_intrinsic
 def unusual_columns(typing_context: Any, rows: Any, bounds: Any, row: Any, panels: Any, panel: Any) -> Any:
     """Compare `ROWS` rows with a panel's columns. For each row, a word has a bit set for each column
     whose count of differing signs, within the row's mask, lies outside the row's bounds.
