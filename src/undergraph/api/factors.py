@@ -8,12 +8,13 @@ stronger than the graph allows is accepted. One in doubt must earn its place in 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from undergraph.api.options import restricted
 from undergraph.arrays import Floats, no_pairs
 from undergraph.covariance import SampleCorrelation
 from undergraph.errors import InputError
@@ -29,10 +30,12 @@ from undergraph.observations.factors import (
     observed_hubs,
 )
 from undergraph.observations.record import Prepared, counted, visible_strength
+from undergraph.observations.redundancy import without_combinations
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
 
-Solver = Callable[[SampleCorrelation], GraphEstimate]
+Solver = Callable[..., GraphEstimate]
+"""Takes a `SampleCorrelation`, and `Options` as the keyword `options`."""
 
 _MOST_FACTORS = 10
 _LEAST_NODES, _SMALL_NODES, _DENSE_NODES, _SAMPLE_NODES, _HUGE_NODES = 8, 40, 400, 4000, 50_000
@@ -54,8 +57,12 @@ def fit_with_factors(
             f"factors={n_factors} leaves too little of {correlation.n_nodes:,} columns and {prepared.n_rows:,} rows. "
             f"At most {most:,} can be removed."
         )
-    search = _Search(prepared, options, solve)
+    search = _Search(prepared, options, partial(solve, options=options))
     fit = search.detect() if n_factors is None else search.force(n_factors)
+    if (reduced := without_combinations(prepared, fit.estimate)) is not None:
+        names = [prepared.names[node] for node in prepared.active]
+        kept = np.searchsorted(prepared.active, reduced.active)
+        return fit_with_factors(reduced, restricted(options, names, kept), solve, n_factors)
     prepared = _reported(prepared, fit)
     if not len(fit.estimate.pairs):
         limit = visible_strength(correlation.n_nodes, correlation.n_samples)
@@ -98,7 +105,8 @@ class _Search:
         self.size, self.n = self.correlation.n_nodes, self.correlation.n_samples
         self.edge = noise_edge(self.size, self.n)
         self.solve = solve
-        self.wary = bool(prepared.steps) and self.size <= _WARY_NODES
+        self.corrected = bool(prepared.steps)
+        self.wary = self.corrected and self.size <= _WARY_NODES
         """In a narrow table that no Gaussian model quite fits, a factor always helps; so only a strong one counts."""
         self.options = replace(options, nonnegative=False, fdr=None)
 
@@ -116,7 +124,13 @@ class _Search:
         best = self.fit(self.settle(replace(guess, count=certain))) if certain else self.plain
         if certain < guess.count and not self.outdoes(best, guess):
             best = self.extend(best, guess)
-        if best.count and self.size <= _DENSE_NODES and not _is_clean(best) and not _far_sparser(best, self.plain):
+        if (
+            best.count
+            and self.corrected
+            and self.size <= _DENSE_NODES
+            and not _is_clean(best)
+            and not _far_sparser(best, self.plain)
+        ):
             return self.plain  # No model fits, and the top modes of a smooth field are not factors.
         return best
 
@@ -125,10 +139,14 @@ class _Search:
         strength = np.maximum(guess.components.strength[best.count : guess.count + 1], self.edge)
         at_gap = best.count + 1 + int(np.argmax(strength[:-1] / strength[1:]))
         strong = self.n_strong(guess)
-        for count in dict.fromkeys([at_gap, guess.count if self.size > _SMALL_NODES else max(strong, 1)]):
-            if self.wary and count > strong:
+        second = max(strong, 1) if self.size <= _SMALL_NODES or self.corrected else guess.count
+        for count in dict.fromkeys([at_gap, second]):
+            if count == best.count or (self.wary and count > strong):
                 continue
-            rival = self.fit(self.settle(replace(guess, count=count)))
+            trial = self.settle(replace(guess, count=count))
+            if self.wary and self.size <= _SMALL_NODES and trial.n_edges > 1.2 * len(best.estimate.pairs):
+                continue
+            rival = self.fit(trial)
             if self.is_better(rival, best):
                 best = rival
                 if _is_clean(best) and (self.size > _SMALL_NODES or count <= strong):
@@ -273,7 +291,8 @@ class _Search:
             if precision is None:
                 break
             before, guess = guess, self.under(precision, guess)
-            if self.change(before, guess) < 0.1 * self.size:
+            ran_away = not guess.components.strength[0] < 100 * before.components.strength[0]
+            if ran_away or self.change(before, guess) < 0.1 * self.size:
                 break
         return fit
 
@@ -291,14 +310,14 @@ class _Search:
     def outdoes(self, fit: _Fit, guess: _Guess) -> bool:
         """Whether a fit passes its test with about as few edges as the further factors would leave."""
         n_edges = len(fit.estimate.pairs)
-        if self.wary and (1.3 * n_edges < guess.n_edges or not self.n_strong(guess)):
+        if self.wary and not self.n_strong(guess):
             return True
         return _is_clean(fit) and n_edges <= guess.n_edges + 0.1 * self.size
 
     def is_better(self, rival: _Fit, best: _Fit) -> bool:
         """By deviance, with a price on each edge and loading that grows with the lack of fit."""
         assert rival.guess is not None
-        convincing = _is_clean(rival)
+        convincing = _is_clean(rival) and (not self.corrected or self.n_strong(rival.guess) > best.count or self.wary)
         if not (convincing or _far_sparser(rival, best)) or not is_pervasive(
             rival.guess.factors, min(best.count, rival.count - 1)
         ):

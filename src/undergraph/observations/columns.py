@@ -10,6 +10,7 @@ from undergraph.observations import moments
 from undergraph.observations.moments import Survey
 from undergraph.observations.record import Record
 from undergraph.observations.regressors import Regressors
+from undergraph.observations.storage import allocate
 from undergraph.parallel import map_tasks
 from undergraph.problem import Options
 
@@ -48,6 +49,8 @@ class Columns(Record):
         self.in_time_order = True
         self.input_precision = 0.0
         self.transformed = False
+        self.settled = False
+        """Whether the observed cells looked normal, so that any odd shape is that of the filled ones."""
         self.dependent = False
         """Whether successive rows were found to depend on each other."""
         self.n_rows_used = values.shape[1]
@@ -197,6 +200,16 @@ class Columns(Record):
         rounding = 30 * max(np.finfo(self.values.dtype).eps, self.input_precision, 1e-9)
         gone = np.flatnonzero(self.survey().deviation <= rounding * before)
         self.put_aside(dict.fromkeys(gone.tolist(), f"fully explained by {what}"))
+
+    def unit_factor(self) -> Floats:
+        """The columns centred and of length 1, with the mean in empty cells, as a float32 copy."""
+        factor = allocate(self.values.shape, np.float32)
+
+        def fill(block: slice) -> None:
+            factor[block] = moments.unit_rows(moments.standardise(self.values[block], self.gaps)[0])
+
+        self.each_block(fill)
+        return factor
 
     def put_aside(self, reasons: dict[int, str]) -> None:
         if not reasons:

@@ -34,7 +34,11 @@ def load(source: Any, names: Sequence[Hashable], options: Options) -> Columns:
     work.run("Reading", copy, tiles)
     low, high = work.measure_ranges()
     size = np.maximum(-low, high)
-    blurred = (size > 1e12) | (size < 1e-12) | (high < low + 1e-2 * size)
+    blurred = (
+        (size > 1e12)
+        | (size < 1e-12)
+        | (np.minimum(np.abs(low), np.abs(high)) > 0.99 * size) & ((low > 0) == (high > 0))
+    )
     if blurred.any():
         _reload(source, [tile for tile in tiles if blurred[tile[1]].any()], blurred, work)
         work.measure_ranges()

@@ -7,12 +7,12 @@ from scipy.special import ndtri
 
 from undergraph.arrays import Floats, Ints, Mask
 from undergraph.observations.columns import Columns
-from undergraph.observations.moments import critical_z, normal_limits, standardise
+from undergraph.observations.moments import critical_z, is_discrete, normal_limits, standardise
 from undergraph.observations.record import counted
 
 _LEAST_ROWS = 20
 _FLAT_KURTOSIS = -0.9
-"""Below this a column is as flat as a uniform one; a hidden factor of two levels seldom makes it so."""
+"""Below this a column is as flat as a uniform one. A hidden batch can make a few columns so, but hardly most."""
 _MANY = 0.25
 """When this share of the columns is not normal, the rest are probably not either."""
 _FAR, _SHOULDER, _WILD = 5.0, 3.0, 10.0
@@ -49,12 +49,20 @@ def mask_wild_cells(work: Columns) -> None:
         )
 
 
+def mask_what_stands_out_now(work: Columns) -> None:
+    """Changes and residuals show cells that the levels hid, such as a stock's split."""
+    if work.transformed or work.regressors:
+        mask_wild_cells(work)
+
+
 def normalise_skewed_columns(work: Columns) -> None:
     """Tails that whole rows share are not taken as evidence here, since rescaling those rows does better."""
     found = work.survey()
     limit = critical_z(len(work))
-    flat = found.kurtosis < _FLAT_KURTOSIS
-    flat &= found.kurtosis < -limit * np.sqrt(24 * _dependence(found.lag_one, 4) / found.n_observed)
+    flat = found.kurtosis < np.minimum(_FLAT_KURTOSIS, -limit * np.sqrt(24 / found.n_observed))
+    if flat.any():
+        flat &= found.kurtosis < -limit * np.sqrt(24 * _dependence(found.lag_one, 4) / found.n_observed)
+        flat &= flat.mean() > 0.6
     suspects = np.flatnonzero(_unusual(work, limit - 1))
     if not len(suspects) and not flat.any():
         return
@@ -72,8 +80,22 @@ def normalise_skewed_columns(work: Columns) -> None:
 
 def normalise_what_remains(work: Columns) -> None:
     limit = critical_z(len(work)) + 0.3
-    if (sure := _unusual(work, limit)).any():
+    if not work.settled and (sure := _unusual(work, limit) & ~_tied(work, limit)).any():
         _take_scores(work, sure, _unusual(work, limit - 1), "still heavy-tailed or skewed")
+
+
+def _tied(work: Columns, z: float) -> Mask:
+    """The unusual columns with so many equal values that ranks cannot make them normal."""
+    tied, suspects = np.zeros(len(work), bool), np.flatnonzero(_unusual(work, z))
+    if len(suspects):
+        tied[suspects] = np.concatenate(work.each_block(lambda block: is_discrete(work.values[block]), suspects))
+    return tied
+
+
+def looks_normal(work: Columns) -> bool:
+    found = work.survey()
+    typical = np.median(found.kurtosis * np.sqrt(found.n_observed / 24))
+    return bool(typical < 2 and not _unusual(work, critical_z(len(work))).any())
 
 
 def normal_scores(block: Floats) -> Floats:
@@ -159,10 +181,12 @@ def _shape(block: Floats, row_scale: Floats, z: float | Floats) -> _Shape:
     size = np.abs(scores)
     bulk = standardise(np.where(size < _FAR, np.clip(scores, -2.5, 2.5), np.nan), True)
     skewed = np.vecdot(bulk[0] ** 2, bulk[0]) ** 2 > z**2 * 4 * bulk[1]
+    crowded = np.count_nonzero((size > _SHOULDER) & (size < _FAR), axis=1) > 0.03 * count + 2
     size /= row_scale
     far = np.count_nonzero(size > _FAR, axis=1)
     shoulder = np.count_nonzero(size > _SHOULDER, axis=1) - far
-    apart = (far <= 0.1 * count) & (shoulder <= far + 0.003 * count + 1)  # The far cells are no tail of the bulk.
+    # Far cells stand apart when they are no tail of the bulk.
+    apart = (far <= 0.1 * count) & (shoulder <= far + 0.003 * count + 1) & ~crowded
     distorted = skewed | (bulk[3] == 0) | (~apart & (far + shoulder > 0.02 * count + 2))
     few_values = np.count_nonzero(scores == 0, axis=1) > 0.2 * count
     return _Shape(distorted | few_values, size > np.where(apart, _FAR, _WILD)[:, None])

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from undergraph.arrays import Floats
-from undergraph.covariance import SampleCorrelation
+from undergraph.covariance import SampleCorrelation, StoredCovariance
 from undergraph.errors import InputError
 from undergraph.observations import relations
 from undergraph.observations.columns import MATRIX_NODES
 from undergraph.observations.record import Prepared, Record
-from undergraph.observations.redundancy import LEAST_ROWS, describe_relation, redundant_columns, rounding_variance
+from undergraph.observations.redundancy import LEAST_ROWS, describe_relation, rounding_variance
 from undergraph.observations.relations import EXACT, SPARE_ROWS, Relation
 from undergraph.observations.shares import LEAST_COLUMNS, with_stand_in
 
@@ -74,7 +74,9 @@ def _without_redundancy(record: Record, correlation: Floats, units: Floats, n: f
         def describe(relation: Relation, column: int, units: Floats = units) -> str:
             return describe_relation(record, relation, column, units[relation.members])
 
-        kept = record.record_aside(redundant_columns(found, correlation, n, describe), units)
+        kept = record.record_aside(
+            relations.redundant_columns(found, StoredCovariance(correlation), n, describe), units
+        )
         correlation, units = correlation[np.ix_(kept, kept)], units[kept]
     return correlation, units
 

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from undergraph.arrays import Floats, Mask
 from undergraph.covariance import SampleCorrelation
 from undergraph.observations.columns import Columns
+from undergraph.observations.marginals import looks_normal
 from undergraph.observations.record import counted
 from undergraph.observations.shares import stand_in
 from undergraph.observations.storage import allocate
@@ -31,6 +32,7 @@ def fill_empty_cells(work: Columns) -> None:
     if not n_empty:
         work.gaps = False
         return
+    work.settled = found.n_observed.min() < 0.95 * work.n_rows and looks_normal(work)
     work.each_block(lambda block: _standardise(work.values[block], found.mean[block], found.deviation[block]))
     work.units, work.lost = spread, None if work.lost is None else work.lost / found.deviation[:, None]
     work.forget()

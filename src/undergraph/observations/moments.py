@@ -111,3 +111,9 @@ def whitener(scores: Floats) -> Floats:
     covariance.flat[:: len(covariance) + 1] *= 1 + 1e-9
     covariance.flat[:: len(covariance) + 1] += 1e-30
     return np.linalg.inv(np.linalg.cholesky(covariance))
+
+
+def is_discrete(block: Floats) -> Mask:
+    """Whether a large share of each row's cells equal its median."""
+    cells = block[:, :: 1 + block.shape[1] // 1000]
+    return np.mean(cells == np.partition(cells, cells.shape[1] // 2, axis=1)[:, [cells.shape[1] // 2]], axis=1) > 0.3

@@ -57,6 +57,7 @@ def prepare(
         (shares.take_log_ratios, True),
         (redundancy.set_aside_copies, False),
         (redundancy.set_aside_combinations, False),
+        (redundancy.set_aside_wide_combinations, False),
         (trends.notice_sorted_rows, True),
         (partial(_add_covariates, covariates=covariates), False),
         (marginals.mask_wild_cells, True),
@@ -64,7 +65,7 @@ def prepare(
         (trends.take_changes, True),
         (trends.remove_trends, True),
         (trends.remove_seasons, True),
-        (marginals.mask_wild_cells, True),
+        (marginals.mask_what_stands_out_now, True),
         (marginals.normalise_skewed_columns, True),
         (_remove_regressors, False),
         (_set_aside_what_became_redundant, False),
@@ -73,6 +74,7 @@ def prepare(
         (tails.rescale_heavy_rows, True),
         (marginals.normalise_what_remains, True),
         (tails.discount_rows, True),
+        (tails.discount_rare_values, True),
     ]
     for step, statistical in steps:
         if len(work) < 2:
@@ -131,6 +133,7 @@ def _set_aside_what_became_redundant(work: Columns) -> None:
     """Ranks make a copy of any monotone function of a column, and changes a copy of its running sum."""
     if work.transformed:
         redundancy.set_aside_copies(work)
+        redundancy.set_aside_monotone_copies(work)
         redundancy.set_aside_combinations(work)
 
 

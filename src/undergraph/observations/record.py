@@ -62,6 +62,14 @@ class Record:
         self.lost: Floats | None = None
         """As in `Prepared`, but on the scale of the values in hand."""
 
+    @staticmethod
+    def resuming(prepared: Prepared) -> "Record":
+        record = Record(prepared.names)
+        record.active, record.all_units, record.lost = prepared.active, prepared.units.copy(), prepared.lost
+        record.set_aside = dict(prepared.set_aside)
+        record.steps, record.notices = list(prepared.steps), list(prepared.notices)
+        return record
+
     def __len__(self) -> int:
         return len(self.active)
 

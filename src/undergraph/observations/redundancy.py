@@ -1,20 +1,31 @@
 """Steps that set aside what carries no information of its own: constants, copies, sums and repeated rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from undergraph.arrays import Floats, Ints
+from undergraph.covariance import SampleCorrelation, StoredCovariance
 from undergraph.errors import InputError
 from undergraph.observations import relations
 from undergraph.observations.columns import Columns
 from undergraph.observations.moments import unit_rows
-from undergraph.observations.record import Record, counted
+from undergraph.observations.record import Prepared, Record, counted
 from undergraph.observations.relations import EXACT, SPARE_ROWS, SUSPECT, Relation
 from undergraph.observations.shares import with_stand_in
+from undergraph.observations.storage import allocate
+from undergraph.problem import GraphEstimate, silent
 
 LEAST_ROWS = 3
 _LOOK_ROWS = 4000
+_MIXERS = np.int64(10_007) ** np.arange(6)
+_MANY_RARE = 20
+_EXTRA_FIT_NODES = 10_000
+_FLOAT32_EXACT = 1e-6
+_LEFT_BY_GAPS = 0.55
+"""With means in the empty cells, an exact relation can leave this share of a column's variance."""
 
 
 def drop_empty_rows(work: Columns) -> None:
@@ -53,6 +64,14 @@ def set_aside_constants(work: Columns) -> None:
             reasons[column] = "constant"
         elif odd == 1:
             reasons[column] = "constant but for a single row"
+    # Among many columns that are nearly always the same, two odd rows soon coincide by chance.
+    few = int(np.sqrt(work.n_rows) / 4)
+    rare = np.setdiff1d(np.flatnonzero(found.kurtosis > work.n_rows / (few + 1) - 6), list(reasons)) if few > 1 else ()
+    if len(rare) >= _MANY_RARE:
+        for column in rare:
+            cells = work.values[column][~np.isnan(work.values[column])]
+            if (odd := np.count_nonzero(cells != np.median(cells))) <= few:
+                reasons[column] = f"constant but for {odd} rows"
     work.put_aside(reasons)
 
 
@@ -86,28 +105,25 @@ def drop_repeated_rows(work: Columns) -> None:
 
 
 def set_aside_copies(work: Columns) -> None:
-    """Copies and multiples, at any width: only columns with the same fingerprint are compared."""
+    """Copies and multiples, at any width: only columns with the same fingerprints are compared."""
     found = work.survey()
-    tolerance = 1e-5 if work.values.dtype == np.float32 or work.input_precision > 1e-10 else 1e-7
-    keys = np.abs(np.column_stack([found.fingerprint, found.trend, found.lag_one, found.lag_two]))
-    labels = np.zeros(len(work), int)
-    for key in keys.T:  # Split the groups wherever the next key has a gap.
-        order = np.lexsort((key, labels))
-        labels[order] = np.cumsum(
-            (np.diff(key[order], prepend=-1) > tolerance) | (np.diff(labels[order], prepend=0) > 0)
-        )
-        if labels[order[-1]] == len(work):
-            return
-    originals: dict[int, list[int]] = {}
-    reasons = {}
-    for column in np.flatnonzero(np.bincount(labels)[labels] > 1):
-        for original in originals.setdefault(labels[column], []):
-            relation = _relation_in_rows(work, column, np.array([original]))
-            if relation is not None and relation.residual < max(EXACT, tolerance**2):
+    exact = EXACT if work.values.dtype == float and work.input_precision < 1e-10 else _FLOAT32_EXACT / 100
+    keys = np.abs(np.column_stack([found.fingerprint, found.trend, found.lag_one, found.lag_two])) * 1e4
+    reasons: dict[int, str] = {}
+    for shift in (0.17, 0.5, 0.83):  # Rounding may put two copies on either side of one grid's line, but not of all.
+        cells = (keys + shift).astype(np.int64) @ _MIXERS
+        order = np.argsort(cells, kind="stable")
+        originals: list[int] = []
+        last = -2
+        for place in np.flatnonzero(np.diff(cells[order]) == 0):
+            originals, last, column = originals if place == last + 1 else [order[place]], place, order[place + 1]
+            if column in reasons:
+                continue
+            near = (_relation_in_rows(work, column, np.array([other])) for other in originals[:20])
+            if relation := next((each for each in near if each is not None and each.residual < exact), None):
                 reasons[column] = _describe(work, relation, column)
-                break
-        else:
-            originals[labels[column]].append(column)
+            else:
+                originals.append(column)
     work.put_aside(reasons)
 
 
@@ -127,21 +143,64 @@ def set_aside_combinations(work: Columns, guide: Callable[[Columns], Floats] | N
         if not found:
             return
         matrix = matrix if guide is None else guide(work)
-        work.put_aside(redundant_columns(found, matrix, work.n_rows, lambda *which: _describe(work, *which)))
+        work.put_aside(
+            relations.redundant_columns(found, StoredCovariance(matrix), work.n_rows, partial(_describe, work))
+        )
 
 
-def redundant_columns(
-    found: list[Relation], matrix: Floats, n_rows: float, describe: Callable[[Relation, int], str]
-) -> dict[int, str]:
-    """A column for each relation, shortest first, but for the relations that an earlier choice has broken."""
+def set_aside_wide_combinations(work: Columns) -> None:
+    """In wide data a fitted graph proposes the partners.
+
+    Clean data leave this to `without_combinations`, after their one fit. Ranks and filled cells would hide a relation.
+    """
+    if work.has_matrix or len(work) > _EXTRA_FIT_NODES or not (work.gaps or np.abs(work.survey().skew).max() > 1):
+        return
+    from undergraph.wide.markov import fit_markov
+
+    source = SampleCorrelation(min(work.n_rows - 1, 300), factor=work.unit_factor())  # Strong edges are enough.
+    graph = fit_markov(source, replace(work.options, progress=silent))
+    suspects = relations.suspects_in_graph(graph, _LEFT_BY_GAPS if work.gaps else 0.01)
+    proposed = (_relation_in_rows(work, *suspect) for suspect in suspects)
+    found = [relation for relation in proposed if relation is not None and _is_exact(work, relation)]
+    work.put_aside(relations.redundant_columns(found, source, work.n_rows, partial(_describe, work)))
+
+
+def without_combinations(prepared: Prepared, graph: GraphEstimate) -> Prepared | None:
+    """Wide data without the columns that their neighbours in a fitted graph explain exactly; None if none is."""
+    source, found = prepared.correlation, []
+    if "matrix" in vars(source):
+        return None
+    for node, partners in relations.suspects_in_graph(graph, 0.01):
+        members = np.append(node, partners)
+        if len(members) + SPARE_ROWS < source.n_samples:
+            scores = unit_rows(source.factor[members].astype(float))
+            relation = relations.regression(scores @ scores.T, 0, np.arange(1, len(members)), source.n_samples)
+            if relation.residual < _FLOAT32_EXACT:
+                found.append(relation._replace(members=members[relation.members]))
+    if not found:
+        return None
+    record, units = Record.resuming(prepared), prepared.units[prepared.active]
+
+    def describe(relation: Relation, column: int) -> str:
+        return describe_relation(record, relation, column, units[relation.members])
+
+    kept = record.record_aside(relations.redundant_columns(found, source, source.n_samples, describe), units)
+    factor = np.take(source.factor, kept, 0, allocate((len(kept), source.factor.shape[1]), np.float32), "clip")
+    return record.prepared(SampleCorrelation(source.n_samples, factor=factor), units[kept], prepared.n_rows)
+
+
+def set_aside_monotone_copies(work: Columns) -> None:
+    """A column beside its logarithm, say: after normal scores they all but coincide."""
+    if not work.has_matrix or work.n_rows < 5 * SPARE_ROWS:
+        return
     reasons: dict[int, str] = {}
-    for relation in sorted(found, key=lambda relation: len(relation.members)):
-        members = relation.members
-        if reasons.keys().isdisjoint(members.tolist()):
-            around = relations.closest_columns(matrix[members], members, n_rows)
-            column = relations.redundant_member(relation, lambda i, j: matrix[np.ix_(i, j)], around, n_rows)
-            reasons[column] = describe(relation, column)
-    return reasons
+    for first, second in np.argwhere(np.triu(np.abs(work.matrix()) > 0.9, 1))[:2000]:
+        cells = work.values[[first, second], :_LOOK_ROWS]
+        cells = cells[:, ~np.isnan(cells.sum(axis=0))]
+        steps = np.diff(cells[1, np.argsort(cells[0])])
+        if max(np.mean(steps > 0), np.mean(steps < 0)) == 1 and len(steps) > SPARE_ROWS and first not in reasons:
+            reasons.setdefault(second, f"a function of {work.listed(np.array([first]))}")
+    work.put_aside(reasons)
 
 
 def describe_relation(record: Record, relation: Relation, column: int, deviations: Floats) -> str:
@@ -155,8 +214,9 @@ def describe_relation(record: Record, relation: Relation, column: int, deviation
 def _describe(work: Columns, relation: Relation, column: int) -> str:
     if work.transformed and len(relation.members) == 2:
         return f"a function of {work.listed(relation.members[relation.members != column])}"
-    deviations = work.units[relation.members] * work.survey().deviation[relation.members]
-    return describe_relation(work, relation, column, deviations)
+    cells = work.values[relation.members[:2]]
+    cells = cells[:, ~np.isnan(cells.sum(axis=0))]
+    return describe_relation(work, relation, column, work.units[relation.members[:2]] * cells.std(axis=1, dtype=float))
 
 
 def _short_relations(work: Columns, matrix: Floats) -> list[Relation]:
@@ -170,7 +230,7 @@ def _short_relations(work: Columns, matrix: Floats) -> list[Relation]:
     if len(work) > 500:
         return []
     partners, left = relations.best_predictors(matrix, work.n_rows)
-    suspects = np.flatnonzero(left < (0.7 if work.gaps else SUSPECT))
+    suspects = np.flatnonzero(left < (_LEFT_BY_GAPS if work.gaps else SUSPECT))
     proposed = (_relation_in_rows(work, column, np.setdiff1d(partners[column], column)) for column in suspects)
     return [relation for relation in proposed if relation is not None and _is_exact(work, relation)]
 

@@ -7,7 +7,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 
-from undergraph.arrays import Floats, Ints
+from undergraph.arrays import Floats, Ints, symmetric_matrix
+from undergraph.covariance import CovarianceSource
+from undergraph.problem import GraphEstimate
 
 EXACT = 1e-10
 """A column is a combination of others when they leave less than this share of its variance."""
@@ -16,7 +18,7 @@ SUSPECT = 1e-4
 SPARE_ROWS = 10
 """With fewer rows than this beyond the number of columns, a singular matrix proves nothing."""
 _FEW = 12
-_MOST_PARTNERS = 8
+_MOST_PARTNERS, _MOST_NEIGHBOURS = 8, 60
 
 
 class Relation(NamedTuple):
@@ -74,30 +76,54 @@ def best_predictors(matrix: Floats, n_rows: float) -> tuple[Ints, Floats]:
     return picked, variance.diagonal()
 
 
-def redundant_member(relation: Relation, correlations: Callable[[Ints, Ints], Floats], around: Ints, n: float) -> int:
-    """The member that was derived from the others: without it, the fewest pairs are directly linked.
+def suspects_in_graph(estimate: GraphEstimate, left: float) -> Iterator[tuple[int, Ints]]:
+    """Nodes that their neighbours may explain but for a share `left` of the variance, with those neighbours."""
+    graph = symmetric_matrix(estimate.n_nodes, estimate.pairs, estimate.weight)
+    degree = np.diff(graph.indptr)
+    if estimate.precision is not None:
+        pull, least, most = estimate.precision.diagonal(), 1 / left, 5000
+    else:
+        pull, least, most = graph.power(2).sum(axis=1), 0.7, 50
+    nodes = np.flatnonzero((pull > least) & (degree > 0) & (degree <= _MOST_NEIGHBOURS))
+    for node in nodes[np.argsort(-pull[nodes], kind="stable")[:most]]:
+        yield node, graph.indices[graph.indptr[node] : graph.indptr[node + 1]].astype(int)
 
-    `around` holds other columns that may be linked to the members.
-    """
+
+def redundant_columns(
+    found: list[Relation], source: CovarianceSource, n_rows: float, describe: Callable[[Relation, int], str]
+) -> dict[int, str]:
+    """A column for each relation, shortest first, but for the relations that an earlier choice has broken."""
+    reasons: dict[int, str] = {}
+    for relation in sorted(found, key=lambda relation: len(relation.members)):
+        if reasons.keys().isdisjoint(relation.members.tolist()):
+            column = _derived_member(relation, source, n_rows)
+            reasons[column] = describe(relation, column)
+    return reasons
+
+
+def _derived_member(relation: Relation, source: CovarianceSource, n: float) -> int:
+    """The member that was made from the others: without it, the fewest pairs are directly linked."""
     members, sizes = relation.members, np.abs(relation.weights)
     if len(members) == 2:
         return int(members.max())
     if len(members) > _FEW:
         return int(members[sizes.argmax()])
-    nodes = np.concatenate([members, around])
-    matrix = correlations(nodes, nodes) + 1e-6 * np.eye(len(nodes))
+    nodes = np.concatenate([members, _closest_columns(source, members, n)])
+    matrix = source.block(nodes, nodes) + 1e-5 * np.eye(len(nodes))
 
     def links(left_out: int) -> float:
         rest = np.delete(np.arange(len(nodes)), left_out)
         precision = np.linalg.inv(matrix[np.ix_(rest, rest)])
         squares = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
-        return float(np.log1p(n / 4 * np.triu(squares, 1)).sum())
+        # Where the links cannot tell, a sum has the largest weight.
+        return float(np.log1p(n / 4 * np.triu(squares, 1)).sum() - 6 * np.log(sizes[left_out]))
 
     return int(members[min(range(len(members)), key=links)])
 
 
-def closest_columns(rows: Floats, members: Ints, n_rows: float) -> Ints:
-    """The other columns that correlate most with the members, given the members' rows of the matrix."""
-    strength = np.abs(rows).max(axis=0)
+def _closest_columns(source: CovarianceSource, members: Ints, n_rows: float) -> Ints:
+    """The other columns that correlate most with the members."""
+    parts = np.array_split(np.arange(source.n_nodes), 1 + source.n_nodes // 2048)
+    strength = np.concatenate([np.abs(source.block(members, part)).max(axis=0) for part in parts])
     strength[members] = -1
     return np.argsort(-strength)[: int(min(4 * len(members), len(strength) - len(members), n_rows // 5))]

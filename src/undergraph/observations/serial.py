@@ -52,11 +52,9 @@ def prewhiten(work: Columns) -> None:
     own_lags = min(max(len(shared), 2), _MOST_OWN_LAGS, most)
     own = _own_filters(scores, history, own_lags)
     usable = history >= max(own_lags, len(shared))
-    gain = _log_volume(_innovations(scores, shared[None])[:, usable]) - _log_volume(
-        _innovations(scores, own)[:, usable]
-    )
-    separate = gain > own.size * 2 * np.log(usable.sum()) / usable.sum()
-    separate = separate and _is_white(_innovations(scores, own)[:, usable])
+    by_shared, by_own = (_innovations(scores, filters)[:, usable] for filters in (shared[None], own))
+    gain = _log_volume(by_shared + 0 * by_own) - _log_volume(by_own + 0 * by_shared)  # On the cells that both have.
+    separate = gain > own.size * 2 * np.log(usable.sum()) / usable.sum() and _is_white(by_own)
     order = own_lags if separate else len(shared)
     if np.median(np.abs(work.survey().lag_one)) > _STRONG:
         work.notices.append(
@@ -64,7 +62,7 @@ def prewhiten(work: Columns) -> None:
             "For the graph of what drives the next row, use fit_series (--as var)."
         )
     work.dependent = True
-    if not order or (not separate and _is_better_left(work, scores, _innovations(scores, shared[None])[:, usable])):
+    if not order or (not separate and _is_better_left(work, scores, by_shared)):
         return
     mean, breaks = work.survey().mean, work.breaks
 

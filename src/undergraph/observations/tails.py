@@ -5,7 +5,7 @@ from scipy.special import gammaln
 
 from undergraph.arrays import Floats, Ints
 from undergraph.observations.columns import Columns
-from undergraph.observations.moments import critical_z, standardise, whitener
+from undergraph.observations.moments import critical_z, is_discrete, standardise, whitener
 
 _LEAST_ROWS = 30
 _TEST_COLUMNS, _SCALE_COLUMNS = 24, 200
@@ -14,10 +14,10 @@ _FREEDOMS = np.geomspace(1, 200, 40)
 
 def rescale_heavy_rows(work: Columns) -> None:
     """Divide each row by its size under a multivariate Student law, which is the efficient use of such rows."""
-    if work.n_rows < _LEAST_ROWS or not _rows_vary_in_size(work.sample(_spanning(work, _TEST_COLUMNS))):
+    if work.settled or work.n_rows < _LEAST_ROWS or not _rows_vary_in_size(work.sample(_spanning(work, _TEST_COLUMNS))):
         return
     chosen = _spanning(work, _SCALE_COLUMNS)
-    chosen = chosen[[not _is_discrete(column) for column in work.sample(chosen)]]
+    chosen = chosen[~is_discrete(work.sample(chosen))]
     if len(chosen) < 2 or not _rows_vary_in_size(cells := work.sample(chosen)):
         return
     centre, whiten, freedom = _fit_student(cells)
@@ -39,10 +39,6 @@ def rescale_heavy_rows(work: Columns) -> None:
 def _spanning(work: Columns, most: int) -> Ints:
     """Columns few enough for the rows to estimate their covariance, and never a singular set."""
     return work.representatives(min(most, work.n_rows // 5, len(work) - (work.lost is not None)))
-
-
-def _is_discrete(column: Floats) -> bool:
-    return bool(np.mean(column == np.median(column)) > 0.3)
 
 
 def _rows_vary_in_size(cells: Floats) -> bool:
@@ -99,6 +95,22 @@ def discount_rows(work: Columns) -> None:
     if inflation > max(1.03, 1 + 3 * np.sqrt(4 / (size * (size - 1) * n_runs))):
         work.efficiency /= inflation
         work.steps.append(f"Counted each row as {1 / inflation:.2g} of one, for the tails and dependence that remain.")
+
+
+def discount_rare_values(work: Columns) -> None:
+    """Two columns that are mostly zero can correlate strongly by a few coincidences.
+
+    Their correlation has skewness a b / sqrt(rows), for skews a and b. That moves its tail out, at the
+    size that an edge needs, as far as fewer rows would (Cornish and Fisher).
+    """
+    skew = np.abs(work.survey().skew)
+    if work.n_rows < _LEAST_ROWS or skew.max() < 1:
+        return
+    threshold = np.sqrt(2 * np.log(len(work)) + 6)
+    inflation = (1 + np.quantile(skew, 0.8) ** 2 / np.sqrt(work.n_rows) * threshold / 6) ** 2
+    if inflation > 1.1 and np.quantile(skew, 0.8) > 1:
+        work.efficiency /= inflation
+        work.steps.append(f"Counted each row as {1 / inflation:.2g} of one, since rare values coincide by chance.")
 
 
 def long_run_variance(white: Floats, in_time_order: bool) -> float:

@@ -22,6 +22,7 @@ _TYPICAL_WALK, _EXTREME_WALK = 16.0, 50.0
 """Limits on rows x (1 - autocorrelation) about a line. A random walk's median is 9, and 1 in 10,000 passes 45."""
 _MOST_SEASONS = 8
 _RUNS = 24
+_CLEAR_GAIN = 10.0
 
 
 def gather_segments(work: Columns, segments: Ints | None) -> None:
@@ -80,10 +81,11 @@ def take_changes(work: Columns) -> None:
     parts = work.each_block(lambda block: _walk_evidence(work, block, one_signed[block]), suspects)
     returning, log_gain = np.concatenate(parts, axis=1)
     wandering = returning < min(_EXTREME_WALK, work.n_rows / 3)
-    if not wandering.any():
-        return
     typical = 3 + (_TYPICAL_WALK - 3) / np.sqrt(work.regressors.n_groups)  # The mean over many walks tends to 3.
-    if np.median(returning[returning < 3 * _EXTREME_WALK]) > typical:
+    if not wandering.any() or np.median(returning[returning < 3 * _EXTREME_WALK]) > typical:
+        growing = one_signed[suspects] & (np.abs(found.trend[suspects, 0]) > 0.6)
+        if growing.any() and np.median(log_gain[growing]) > _CLEAR_GAIN:
+            _take_logarithms(work, suspects[growing])
         return
     if wandering.sum() > len(work) / 2:
         wandering = returning < 3 * _EXTREME_WALK
@@ -109,6 +111,13 @@ def take_changes(work: Columns) -> None:
         f"The levels of {work.described(chosen)} wander, as prices do, so the graph is that of their changes."
     )
     work.put_aside(dict.fromkeys(np.flatnonzero(work.survey().deviation == 0).tolist(), "never seen to change"))
+
+
+def _take_logarithms(work: Columns, chosen: Ints) -> None:
+    """Of levels that do not wander but grow, with their noise growing in proportion."""
+    work.rewrite(lambda block: _levels(work, block, np.ones(len(block), bool)), chosen)
+    work.units[chosen] = 1
+    work.steps.append(f"Took logarithms of {work.described(chosen)}, which grow in proportion to their level.")
 
 
 def _levels(work: Columns, block: Ints, logged: Mask) -> Floats:
