@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from undergraph.arrays import Floats
+from undergraph.arrays import Floats, Ints
 
 EPSILON = float(np.finfo(float).eps)
 UNDERFLOW = 1e-300
 """Below this a float64 may have lost digits."""
+_TOO_MANY = 30
 
 
 @dataclass(frozen=True)
@@ -54,21 +55,20 @@ def rounding_of(values: Floats) -> tuple[str, float] | None:
     if not len(values):
         return None
 
-    def places(numbers: Floats) -> int | None:
-        for count in range(40):
-            shifted = numbers * 10.0**count
-            if shifted.max() > 2e13:
-                break
-            if np.all(np.abs(shifted - np.rint(shifted)) <= 8 * EPSILON * shifted):
-                return count
-        return None
-
-    decimals = places(values)
-    digits = places(values / 10.0 ** np.floor(np.log10(values)))
-    if decimals is not None and (digits is None or digits >= decimals + math.floor(math.log10(values.max()))):
-        return "absolute_error", float(f"5e{-decimals - 1}")
-    if digits is not None:
-        return "relative_error", float(f"5e{-digits - 1}")
+    decades = np.floor(np.log10(values))
+    decimals, digits = _places(values), _places(values / 10.0**decades)
+    if digits.max() < _TOO_MANY:
+        # The error is relative if numbers with all their digits also come in sizes that leave decimals unused.
+        if decimals.max() < _TOO_MANY and decades[digits == digits.max()].max() == digits.max() - decimals.max():
+            return "absolute_error", float(f"5e{-decimals.max() - 1}")
+        return "relative_error", float(f"5e{-digits.max() - 1}")
     if values.max() < 1e38 and np.all(values.astype(np.float32) == values):
         return "relative_error", 1e-7
     return None
+
+
+def _places(numbers: Floats) -> Ints:
+    """The decimal places that each number needs."""
+    shifted = numbers[:, None] * 10.0 ** np.arange(_TOO_MANY)
+    whole = (np.abs(shifted - np.rint(shifted)) <= 8 * EPSILON * shifted) & (shifted < 2e13)
+    return np.where(whole.any(axis=1), whole.argmax(axis=1), _TOO_MANY)

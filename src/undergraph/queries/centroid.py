@@ -17,7 +17,7 @@ def split_at_centroids(
     ledger: Ledger, rng: np.random.Generator, progress: Progress, edge_correlations: tuple[float, float] | None = None
 ) -> Rows:
     """With bounds on the edges' correlations, the tests allow for the oracle's error in the worst case."""
-    tests = _ExactTests(ledger) if edge_correlations is None else _NoisyTests(ledger, *edge_correlations)
+    tests = ExactTests(ledger) if edge_correlations is None else NoisyTests(ledger, *edge_correlations)
     pieces = tests.first_pieces(rng)
     edges: list[tuple[int, int]] = []
 
@@ -40,7 +40,7 @@ def split_at_centroids(
     return rows
 
 
-class _ExactTests:
+class ExactTests:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
 
@@ -66,7 +66,7 @@ class _ExactTests:
         """Exact tests need no condition to be met."""
 
 
-class _NoisyTests(_ExactTests):
+class NoisyTests(ExactTests):
     """If u is not between w and v, then rho(w, u) rho(u, v) is below rho(w, v) by the factor gamma^2 or more.
 
     That gap exceeds twice the test's error as long as every correlation is at least 8 error / (1 - gamma^2).
@@ -112,7 +112,7 @@ class _NoisyTests(_ExactTests):
             end = int(distances.argmax())
 
 
-def s_central(ledger: Ledger, piece: Ints, tests: _ExactTests, rng: np.random.Generator) -> int:
+def s_central(ledger: Ledger, piece: Ints, tests: ExactTests, rng: np.random.Generator) -> int:
     """The node that separates the most pairs of a sample, which estimates the least sum of squared branch sizes."""
     if len(piece) <= 2:
         return int(piece[0])
@@ -121,7 +121,7 @@ def s_central(ledger: Ledger, piece: Ints, tests: _ExactTests, rng: np.random.Ge
     return int(piece[most_central(distances.reshape(len(piece), -1), sample, tests.separates)[0]])
 
 
-def _branches(ledger: Ledger, piece: Ints, centre: int, tests: _ExactTests) -> list[tuple[int, Ints]]:
+def _branches(ledger: Ledger, piece: Ints, centre: int, tests: ExactTests) -> list[tuple[int, Ints]]:
     """Each neighbour of the centre, with its branch. The nearest node in no branch yet is the next neighbour."""
     rest = piece[piece != centre]
     distances = ledger.distances(rest, np.full_like(rest, centre))

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Ints, Mask
-from undergraph.compiled import kernel
+from undergraph.compiled import lean_kernel
 from undergraph.queries.accuracy import EPSILON
 from undergraph.queries.ledger import Ledger
 from undergraph.queries.rows import Rows
@@ -64,13 +64,15 @@ def place_probes(ledger: Ledger, count: int, rng: np.random.Generator) -> None:
 
 def try_on_probes(ledger: Ledger, rows: Rows, nodes: Ints, found: Violations) -> None:
     """Costs no query."""
-    _try_on_probes(ledger.columns, ledger.probes, ledger.logarithmic, nodes, rows, limits_of(ledger), found)
+    scratch = np.empty(ledger.n_nodes)
+    _try_on_probes(ledger.columns, ledger.probes, ledger.logarithmic, nodes, rows, limits_of(ledger), found, scratch)
 
 
 def try_on(ledger: Ledger, rows: Rows, nodes: Ints, tests: sp.csr_array, found: Violations) -> None:
     """Test each of `nodes` on the nodes in its row of `tests`."""
     starts, members = tests.indptr.astype(np.int64), tests.indices.astype(np.int64)
-    ledger.replay(_try_on, np.arange(len(nodes)), nodes, starts, members, rows, limits_of(ledger), found)
+    scratch = np.empty(ledger.n_nodes)
+    ledger.replay(_try_on, np.arange(len(nodes)), nodes, starts, members, rows, limits_of(ledger), found, scratch)
 
 
 def within_two_steps(graph: sp.csr_array, nodes: Ints) -> sp.csr_array:
@@ -108,7 +110,7 @@ def _uneven(rows: Rows, owners: Ints, error: float) -> Mask:
     return (mirrors < 0) | (np.abs(partial - partial[mirrors]) > slack + slack[mirrors])
 
 
-@kernel
+@lean_kernel
 def _judge(residual: float, terms: float, shift: float, gain: float, limits: Limits) -> float:
     """The logarithm of a residual that is not zero, or else -inf. Both sums are in units of exp(-shift)."""
     if not abs(residual) > (TOLERANCE + gain * limits.error + _LOG_ROUNDING * shift) * terms:
@@ -118,7 +120,7 @@ def _judge(residual: float, terms: float, shift: float, gain: float, limits: Lim
     return size if floor == 0 or size > math.log(floor) else -math.inf
 
 
-@kernel
+@lean_kernel
 def _residual(values: Floats, coefficients: Floats, logarithmic: bool, gain: float, limits: Limits) -> float:
     """From the stored values of each regressor, and last of the node itself, with one other node."""
     count, shift = len(coefficients), 0.0
@@ -135,7 +137,7 @@ def _residual(values: Floats, coefficients: Floats, logarithmic: bool, gain: flo
     return _judge(residual, terms, shift, gain, limits)
 
 
-@kernel
+@lean_kernel
 def residual_size(store: Store, rows: Rows, node: int, other: int, limits: Limits, scratch: Floats) -> float:
     """log|cov(node's residual, other)|; -inf where that is zero, and NaN until its pairs are known."""
     start, stop = rows.starts[node], rows.starts[node + 1]
@@ -148,11 +150,17 @@ def residual_size(store: Store, rows: Rows, node: int, other: int, limits: Limit
     return _residual(scratch, rows.coefficients[start:stop], store.logarithmic, rows.gain[node], limits)
 
 
-@kernel
+@lean_kernel
 def _try_on_probes(
-    columns: Floats, probes: Ints, logarithmic: bool, nodes: Ints, rows: Rows, limits: Limits, found: Violations
+    columns: Floats,
+    probes: Ints,
+    logarithmic: bool,
+    nodes: Ints,
+    rows: Rows,
+    limits: Limits,
+    found: Violations,
+    scratch: Floats,
 ) -> None:
-    scratch = np.empty(len(rows.variance) + 1)
     for index in range(len(probes)):
         for node in nodes:
             start, stop = rows.starts[node], rows.starts[node + 1]
@@ -164,11 +172,18 @@ def _try_on_probes(
                 found.witness[node], found.size[node] = probes[index], size
 
 
-@kernel
+@lean_kernel
 def _try_on(
-    store: Store, todo: Ints, nodes: Ints, starts: Ints, members: Ints, rows: Rows, limits: Limits, found: Violations
+    store: Store,
+    todo: Ints,
+    nodes: Ints,
+    starts: Ints,
+    members: Ints,
+    rows: Rows,
+    limits: Limits,
+    found: Violations,
+    scratch: Floats,
 ) -> int:
-    scratch = np.empty(len(rows.variance) + 1)
     left = 0
     for item in todo:
         node, known = nodes[item], True

@@ -135,13 +135,13 @@ class Ledger(CovarianceSource):
             self._keep_columns(batch, values)
 
     def cover(self, radius: float) -> None:
-        """Add probes until every node is within `radius` of one. Each is the farthest node that is still visible."""
-        while True:
-            visible = np.where(np.isfinite(self.depth), self.depth, 0.0)
-            farthest = visible.argmax() if visible.max() > max(radius, 0) else self.depth.argmax()
-            if np.isfinite(self.depth[farthest]) and self.depth[farthest] <= max(radius, 0):
-                return
-            self.add_probes(np.array([farthest]))
+        """Add probes until every node is within `radius` of one."""
+        radius = max(radius, 0.0)
+        while len(far := np.flatnonzero((self.depth > radius) | np.isinf(self.depth))):
+            # A step of just under twice the radius is the longest that leaves no gap behind it.
+            depths = self.depth[far]
+            in_reach = depths < 1.9 * radius
+            self.add_probes(far[[(np.where(in_reach, depths, 0.0) if in_reach.any() else -depths).argmax()]])
 
     def scattered(self) -> tuple[Pairs, Floats]:
         """The known pairs outside the probes' columns, with their stored values."""

@@ -12,6 +12,7 @@ from undergraph.queries.journal import Journal
 from undergraph.queries.oracle import Oracle, PairwiseOracle
 
 _SAMPLE_SIZE = 2000
+_FIRST_BATCH = 4096
 _SECONDS_AT_RISK = 1.0
 """With a cache file, batches are sized so that an interrupt loses about this much of the oracle's work."""
 
@@ -33,7 +34,9 @@ class Meter:
         self.sample = np.empty(0)
         """Some of the first covariances, which show whether they were rounded."""
         self._width = 2 if oracle.logarithmic else 1
-        self._batch_size = oracle.batch_size if journal is None else 1
+        self._batch_size = oracle.batch_size
+        if journal is not None:
+            self._batch_size = 1 if isinstance(oracle, PairwiseOracle) else min(_FIRST_BATCH, oracle.batch_size)
 
     @property
     def queries_left(self) -> float:
@@ -122,10 +125,10 @@ class Meter:
     def _pace(self, count: int, seconds: float) -> None:
         if not isinstance(self.oracle, PairwiseOracle):
             # Shrinking is slow, so that an oracle with a fixed cost for each call still gets large batches.
-            if seconds < _SECONDS_AT_RISK or count < 256:
+            if seconds < _SECONDS_AT_RISK:
                 self._batch_size = min(max(self._batch_size, 16 * count), self.oracle.batch_size)
             elif seconds > 30 * _SECONDS_AT_RISK:
-                self._batch_size = max(count // 2, 256)
+                self._batch_size = min(max(count // 2, 256), self._batch_size)
 
     def _pair(self, rows: Ints, columns: Ints, place: int) -> str:
         return f"({self.oracle.label(rows[place])}, {self.oracle.label(columns[place])})"

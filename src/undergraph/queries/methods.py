@@ -101,7 +101,7 @@ def _separators(ledger: Ledger, request: Request, rng: np.random.Generator) -> F
     """A rank test can come out too low. The certificate then fails, and new samples get another chance."""
     width = 0
     for _ in range(3):
-        first_width = min(2 * width + 1, separators.WIDEST)
+        first_width = min(width + 1, separators.WIDEST)
         rows, width = separators.split_at_separators(
             ledger, rng, request.progress, request.width, first_width=first_width
         )

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Ints, Mask
-from undergraph.compiled import kernel
+from undergraph.compiled import lean_kernel
 from undergraph.problem import Progress
 from undergraph.queries.certificate import (
     Limits,
@@ -101,7 +101,9 @@ class _Search:
             try_on(ledger, rows, nodes, tests, self.found)
         steps = np.full(ledger.n_nodes, _LONGEST_CLIMB)
         starts, members = self.graph.indptr.astype(np.int64), self.graph.indices.astype(np.int64)
-        ledger.replay(_climb, nodes, starts, members, rows, limits_of(ledger), self.found, steps)
+        ledger.replay(
+            _climb, nodes, starts, members, rows, limits_of(ledger), self.found, steps, np.empty(ledger.n_nodes)
+        )
         self.summits = pattern(ledger.n_nodes, nodes, self.found.witness[nodes])
 
         self.failures += self.unsettled
@@ -131,12 +133,19 @@ def _differing(first: sp.csr_array, second: sp.csr_array) -> Mask:
     return np.diff((first != second).indptr) > 0
 
 
-@kernel
+@lean_kernel
 def _climb(
-    store: Store, todo: Ints, starts: Ints, members: Ints, rows: Rows, limits: Limits, found: Violations, steps: Ints
+    store: Store,
+    todo: Ints,
+    starts: Ints,
+    members: Ints,
+    rows: Rows,
+    limits: Limits,
+    found: Violations,
+    steps: Ints,
+    scratch: Floats,
 ) -> int:
     """Move each row's witness along the graph while its residual grows."""
-    scratch: Floats = np.empty(len(rows.variance) + 1)
     left = 0
     for node in todo:
         known = not is_full(store)

@@ -7,10 +7,10 @@ smallest set that separates them (Sullivant, Talaska and Draisma).
 import numpy as np
 
 from undergraph.arrays import Floats, Ints
-from undergraph.compiled import kernel
+from undergraph.compiled import kernel, lean_kernel
 
 
-@kernel
+@lean_kernel
 def rank_up_to(
     values: Floats, terms: Floats, height: int, width: int, limit: int, tolerance: float, floor: float
 ) -> int:
@@ -43,11 +43,12 @@ def rank_up_to(
 
 @kernel
 def balanced_partition(
-    values: Floats, terms: Floats, rank: int, least: int, budget: int, tolerance: float, floor: float
+    values: Floats, terms: Floats, rank: int, least: int, lead: int, budget: int, tolerance: float, floor: float
 ) -> Ints:
     """The most even sides, 0 or 1, whose block has at most this rank and which hold `least` nodes each; or all -1.
 
     The search is depth first, and leaves a branch as soon as the rank is exceeded: adding nodes cannot lower it.
+    Nothing can be left while a side has `rank` nodes or fewer, so until then the other may hold only `lead` more.
     """
     size = len(values)
     side, best = np.full(size, -1), np.full(size, -1)
@@ -64,7 +65,7 @@ def balanced_partition(
             continue
         members[side[node], counts[side[node]]] = node
         counts[side[node]] += 1
-        if max(counts[0], counts[1]) > size - least:
+        if max(counts[0], counts[1]) > min(size - least, rank + lead if min(counts[0], counts[1]) <= rank else size):
             continue
         if min(counts[0], counts[1]) > rank:
             budget -= 1

@@ -36,7 +36,8 @@ class Outcome(NamedTuple):
 def recover(meter: Meter, request: Request, rng: np.random.Generator) -> Outcome:
     """Raises `QueryBudgetError` with an `Outcome` as its partial result."""
     journal, stored = meter.journal, isinstance(meter.oracle, StoredOracle)
-    if journal is not None and stored:
+    # A few variances from another oracle would not show in the result: they would only change the graph.
+    if journal is not None and (stored or len(journal.keys) < meter.oracle.n_nodes):
         provenance.compare_with_file(meter, journal)
     run = _Run(meter, request, rng)
     try:

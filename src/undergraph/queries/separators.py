@@ -19,6 +19,9 @@ WIDEST = 8
 """The search for a partition grows about fivefold with each unit of width."""
 _ATTEMPTS = 8
 _RANK_TESTS = 200_000
+_LEAD = 3
+_SHUFFLES = 3
+"""The search for a partition is quick only for sides that take turns early on, so it is run in several orders."""
 
 
 def split_at_separators(
@@ -91,14 +94,15 @@ class _Search:
         """A balanced separator and the parts that it leaves, or None for a piece small enough to invert."""
         while len(piece) > 2 * self.sample_size:
             whole = Conditional(self.ledger, piece, given)
-            for attempt in range(_ATTEMPTS):
+            small = len(piece) <= 4 * self.sample_size
+            for attempt in range(1 if small else _ATTEMPTS):
                 separator = self._separator(whole, given, attempt)
                 if separator is not None:
                     rest = Conditional(self.ledger, np.setdiff1d(piece, separator), np.concatenate([given, separator]))
                     parts = rest.components(self.rng)
                     if max(map(len, parts)) <= MOST_LOPSIDED * len(piece):
                         return separator, parts
-            if len(piece) <= 4 * self.sample_size:
+            if small:
                 break
             if self.width == self.widest:
                 raise AssumptionError(
@@ -112,9 +116,13 @@ class _Search:
         accuracy = self.ledger.accuracy
         sample = whole.sample(self.sample_size, attempt, self.rng)
         values, terms = whole.block(sample, sample)
+        budget = min(_RANK_TESTS, len(whole.piece) ** 2)  # A longer search would cost more than the piece is worth.
         for rank in range(self.width + 2):
             least = max(len(sample) // 3, rank + 1)  # A side of `rank` nodes or fewer would pass trivially.
-            side = balanced_partition(values, terms, rank, least, _RANK_TESTS, accuracy.cancelled, accuracy.floor)
-            if side[0] == 0:
-                return minimum_separator(whole, given, sample, side, rank)
+            for _ in range(_SHUFFLES if 4**rank < budget else 0):
+                order = self.rng.permutation(len(sample))
+                block = values.take(order, 0).take(order, 1), terms.take(order, 0).take(order, 1)
+                side = balanced_partition(*block, rank, least, _LEAD, budget, accuracy.cancelled, accuracy.floor)
+                if side[0] == 0:
+                    return minimum_separator(whole, given, sample[order], side, rank)
         return None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from undergraph.arrays import Floats, Ints
-from undergraph.compiled import kernel
+from undergraph.compiled import kernel, lean_kernel
 
 
 class Store(NamedTuple):
@@ -31,7 +31,7 @@ class Store(NamedTuple):
     logarithmic: bool
 
 
-@kernel
+@lean_kernel
 def _place(keys: Ints, key: int) -> int:
     mask = len(keys) - 2
     mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
@@ -50,7 +50,7 @@ def insert(keys: Ints, values: Floats, new_keys: Ints, new_values: Floats) -> No
             values[place + 1] = new_values[index]
 
 
-@kernel
+@lean_kernel
 def peek(store: Store, first: int, second: int) -> float:
     """The stored value, or NaN."""
     if first == second:
@@ -63,7 +63,7 @@ def peek(store: Store, first: int, second: int) -> float:
     return store.values[place + 1] if store.keys[place] != 0 else math.nan
 
 
-@kernel
+@lean_kernel
 def request(store: Store, first: int, second: int) -> float:
     """The stored value; or NaN, and the pair is noted as wanted."""
     value = peek(store, first, second)
@@ -73,17 +73,17 @@ def request(store: Store, first: int, second: int) -> float:
     return value
 
 
-@kernel
+@lean_kernel
 def is_full(store: Store) -> bool:
     return store.wanted[0] + 1 == len(store.wanted)
 
 
-@kernel
+@lean_kernel
 def as_correlation(store: Store, value: float) -> float:
     return math.copysign(math.exp(-abs(value)), value) if store.logarithmic else value
 
 
-@kernel
+@lean_kernel
 def peek_all(store: Store, rows: Ints, columns: Ints, values: Floats) -> None:
     for index in range(len(rows)):
         values[index] = peek(store, rows[index], columns[index])
