@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 from undergraph.arrays import pair_keys, symmetric_matrix
@@ -11,7 +12,7 @@ from undergraph.covariance import SampleCorrelation
 from undergraph.filters import operator_matrix
 from undergraph.problem import Options
 from undergraph.simulate import compare, filtered
-from undergraph.simulate.markov import wide
+from undergraph.simulate.markov import from_precision, wide
 from undergraph.wide.markov import fit_markov
 from undergraph.wide.whitening import fit_whitened, markov_misfit, may_hide_a_filter
 
@@ -75,6 +76,13 @@ def test_the_markov_fit_comes_back_for_markov_data(family):
     correlation = correlation_of(wide(family, n_nodes=160, n_samples=1000, rng=5).samples)
     markov = fit_markov(correlation, Options())
     assert fit_whitened(correlation, Options(), markov) is markov
+
+
+@pytest.mark.parametrize("n_samples", [500, 5000])
+def test_a_banded_markov_graph_is_not_taken_for_a_filtered_chain(n_samples):
+    precision = sp.diags_array([-0.13, -0.32, 1, -0.32, -0.13], offsets=range(-2, 3), shape=(200, 200), format="csr")
+    estimate = fitted(correlation_of(from_precision(precision, n_samples, rng=6).samples))
+    assert estimate.filter.family == "markov"
 
 
 @pytest.mark.parametrize("name", ["sar", "laplacian-heat"])

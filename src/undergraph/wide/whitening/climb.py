@@ -21,6 +21,7 @@ from undergraph.wide.whitening.solve import solve
 _MAX_ROUNDS = 12
 _MAX_SCREENS = 3
 _MAX_MEAN_DEGREE = 16
+_FAR_OUT = 1.0
 _HARMLESS_RATIO = 1.03
 _ROUGH, _FINE = (0.6, 6), (0.15, 7)
 """A solve's tolerance and its most passes, while the support is changing and when it has nearly settled."""
@@ -73,6 +74,12 @@ class Climb:
         while not self.ended and self.rounds < last_round:
             self.rounds += 1
             self._advance()
+        return self
+
+    def polish(self) -> Self:
+        """On a Laplacian, shape and weights trade off along a long valley, in which small errors hide long steps."""
+        if self.model.operator == "laplacian":
+            self._fit(self.model, 0.02, 12)
         return self
 
     def _fit(self, model: Model, tolerance: float, max_passes: int) -> None:
@@ -130,6 +137,8 @@ class Climb:
         return evidence, joining | evidence.is_edge & (evidence.probability > 0.5)
 
     def _advance(self) -> None:
+        if self.error > _FAR_OUT:
+            self._fit(self.model, *_ROUGH)
         curve, n_edges = self._better_curve() if self.rounds < _MAX_ROUNDS - 2 else None, len(self.model.weights)
         if curve is not None:
             self._fit(replace(self.model, curve=curve), *_ROUGH)

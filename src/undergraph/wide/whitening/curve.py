@@ -59,7 +59,7 @@ class Curve:
             t = np.minimum(t, 0.8 * t.max())
         value = np.minimum(np.maximum(terms.value - self.level, -_LOG_LIMIT), _LOG_LIMIT)
         sensitivity = np.concatenate([[np.full(len(t), -1.0), t * terms.slope], terms.sensitivity])
-        return LogTerms(value, self.stretch * terms.slope, sensitivity)
+        return LogTerms(value, self.stretch * terms.slope, np.minimum(np.maximum(sensitivity, -1e12), 1e12))
 
     def coordinates(self, density: Density) -> Floats:
         return density.from_values @ self.terms(density.points).value

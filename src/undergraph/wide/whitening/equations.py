@@ -23,7 +23,7 @@ _CORNERS = np.eye(3)[PRODUCT_DEGREES[:, 0], :, None] * np.eye(3)[PRODUCT_DEGREES
 _PAIR_BASIS = np.maximum(_CORNERS, _CORNERS.transpose(0, 2, 1))
 _NODE_BASIS = np.array([_PAIR_BASIS[0], _PAIR_BASIS[3] - 2 * _PAIR_BASIS[2]])
 """1 and (a - b)^2. With more freedom, the instrument would turn negative at hubs, whose eigenvalues are extreme."""
-_ALIKE = 0.01
+_ALIKE = 0.03
 _DIAGONAL_DAMPING = 0.4
 """The diagonal and the unit nearly cancel, which magnifies the instruments' errors. So less is cancelled."""
 _MAX_BESIDE = 5

@@ -49,6 +49,7 @@ class Evidence:
         self.probability = prior.probability(self.estimate, self.std_error, offset)
         if nonnegative:
             self.probability[self.estimate < 0] = 0.0
+            self.probability[np.flatnonzero(self.model.weights <= 0)] = 0.0
         self.probability[locate(samples.required, pair_keys(self.pairs))[1]] = 1.0
 
     def _conditional(self, listed: Ints, estimate: Floats, in_doubt: Mask) -> tuple[Floats, Floats]:

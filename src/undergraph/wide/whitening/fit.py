@@ -10,7 +10,7 @@ from undergraph.selection import vague_log_odds
 from undergraph.selection.structure import distinct, learn_structure, locate
 from undergraph.wide.whitening import starts
 from undergraph.wide.whitening.climb import Climb
-from undergraph.wide.whitening.misfit import residual_correlations
+from undergraph.wide.whitening.misfit import residual_correlations, residual_misfit
 from undergraph.wide.whitening.pairs import closes_triangle
 from undergraph.wide.whitening.report import report
 from undergraph.wide.whitening.residuals import Samples
@@ -18,6 +18,8 @@ from undergraph.wide.whitening.residuals import Samples
 _TRIAL_ROUNDS = 3
 _SERIOUS_RATIO = 1.2
 _MUCH_SPARSER = 0.6
+_FAR_SPARSER = 0.42
+_SIZEABLE = 0.22
 
 
 def fit_whitened(correlation: SampleCorrelation, options: Options, markov: GraphEstimate) -> GraphEstimate:
@@ -33,7 +35,7 @@ def fit_whitened(correlation: SampleCorrelation, options: Options, markov: Graph
         best = _best_trial(samples, markov)
         hopeless = _fails_for_nothing(best, markov) or _markov_is_better(samples, best.run(), markov)
         samples.report_progress(finished=True)
-        return markov if hopeless else report(best)
+        return markov if hopeless else report(best.polish())
 
 
 def _best_trial(samples: Samples, markov: GraphEstimate) -> Climb:
@@ -42,7 +44,8 @@ def _best_trial(samples: Samples, markov: GraphEstimate) -> Climb:
     pool = np.sort(pair_keys(markov.pairs))
     adjacency = Climb(samples, starts.diffusion(support, weights, "adjacency"), pool)
     sharp = adjacency.model.curve.coefficients[0] < -1.05
-    start = starts.noisy_field(support, weights) if sharp else starts.diffusion(support, weights, "laplacian")
+    fitted = adjacency.model.curve.stretch * adjacency.model.weights
+    start = starts.noisy_field(support, weights) if sharp else starts.diffusion(support, fitted, "laplacian")
     laplacian = Climb(samples, start, pool)
 
     lead = adjacency.excess - laplacian.excess - samples.coefficient_price
@@ -52,14 +55,26 @@ def _best_trial(samples: Samples, markov: GraphEstimate) -> Climb:
     trials = [first.run(rounds[first])]
     if close or first.model.curve.complexity > 0 or not first.goodness_of_fit.fits:
         trials.append(second.run(rounds[second]))
-    best = _pruned(samples, _cheapest(samples, trials))
-    model = best.model
-    clustered = closes_triangle(support.n_nodes, model.support.pairs, model.weights).mean() > 0.5
-    if model.curve.family == "log-polynomial" or not best.goodness_of_fit.fits or clustered:
-        others = [Climb(samples, start, pool).run(1) for start in starts.non_monotone(samples)]
-        if others:
-            return _cheapest(samples, [best, _pruned(samples, _cheapest(samples, others).run(_TRIAL_ROUNDS))])
-    return best
+    fewest = min(len(trial.model.weights) for trial in trials)
+    plain = [trial for trial in trials if _is_plain(trial) and len(trial.model.weights) <= 1.01 * fewest]
+    return _or_non_monotone(samples, _pruned(samples, _cheapest(samples, plain or trials)), pool)
+
+
+def _is_plain(climb: Climb) -> bool:
+    """Whether the data are roughly fitted without a polynomial."""
+    return climb.model.curve.family != "log-polynomial" and climb.goodness_of_fit.ratio < _SERIOUS_RATIO
+
+
+def _or_non_monotone(samples: Samples, best: Climb, pool: Ints) -> Climb:
+    """A graph of two-step pairs, which a non-monotone filter invites, is full of triangles or fits badly."""
+    support = best.model.support
+    if _is_plain(best) and closes_triangle(support.n_nodes, support.pairs, best.model.weights).mean() < 0.5:
+        return best
+    others = [Climb(samples, start, pool).run(1) for start in starts.non_monotone(samples)]
+    to_beat, *costs = _costs(samples, [best, *others])
+    if not min(costs, default=np.inf) < 2 * to_beat:
+        return best
+    return _cheapest(samples, [best, _pruned(samples, others[np.argmin(costs)].run(_TRIAL_ROUNDS))])
 
 
 def _pruned(samples: Samples, climb: Climb) -> Climb:
@@ -93,9 +108,8 @@ def _misfit_on(samples: Samples, climb: Climb, keys: Ints) -> float:
     )
 
 
-def _cheapest(samples: Samples, climbs: list[Climb]) -> Climb:
-    if len(climbs) == 1:
-        return climbs[0]
+def _costs(samples: Samples, climbs: list[Climb]) -> list[float]:
+    """Penalised deviances, over all the pairs that any of the searches looks at."""
     keys = distinct(np.concatenate([pair_keys(climb.survey.pairs) for climb in climbs]))
 
     def cost(climb: Climb) -> float:
@@ -103,7 +117,11 @@ def _cheapest(samples: Samples, climbs: list[Climb]) -> Climb:
         extras = samples.coefficient_price * (model.curve.complexity + (model.operator == "laplacian"))
         return _misfit_on(samples, climb, keys) + _edge_price(samples, len(model.weights)) + extras
 
-    return min(climbs, key=cost)
+    return [cost(climb) for climb in climbs]
+
+
+def _cheapest(samples: Samples, climbs: list[Climb]) -> Climb:
+    return climbs[np.argmin(_costs(samples, climbs)) if len(climbs) > 1 else 0]
 
 
 def _fails_for_nothing(climb: Climb, markov: GraphEstimate) -> bool:
@@ -114,13 +132,26 @@ def _fails_for_nothing(climb: Climb, markov: GraphEstimate) -> bool:
     )
 
 
+def _mimics_a_band(samples: Samples, climb: Climb, markov: GraphEstimate) -> bool:
+    """Whether a flexible filter only replaces sizeable edges of a Markov model that fits.
+
+    A second-order autoregression is a filter of a chain too, but its band is the plainer account.
+    """
+    support, sizes = climb.model.support, np.abs(markov.weight)
+    shared = locate(support.keys, pair_keys(markov.pairs))[1]
+    if climb.model.curve.complexity == 0 or not _FAR_SPARSER < shared.mean() < 1:
+        return False
+    sizeable = np.median(sizes[~shared]) > _SIZEABLE * np.median(sizes[shared])
+    return bool(sizeable) and residual_misfit(samples.correlation, markov, samples.options).fits
+
+
 def _markov_is_better(samples: Samples, climb: Climb, markov: GraphEstimate) -> bool:
     """Where both models are much the same, the Markov fit wins: it is the more exact."""
     curve, edges = climb.model.curve, climb.model.support.pairs
     much_the_same = (
         curve.family == "power" and abs(curve.coefficients[0] + 1) < 0.1 and len(edges) > 0.8 * len(markov.pairs)
     )
-    if much_the_same or _fails_for_nothing(climb, markov):
+    if much_the_same or _fails_for_nothing(climb, markov) or _mimics_a_band(samples, climb, markov):
         return True
     saving = _extra_price(samples, markov.pairs, edges) - _extra_price(samples, edges, markov.pairs)
     pairs = climb.survey.pairs

@@ -5,6 +5,7 @@ are then still correlated once each is regressed on its own neighbours, and all 
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,7 +15,7 @@ from undergraph.arrays import Floats, Ints, Pairs, pair_keys, pairs_from_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.problem import GoodnessOfFit, GraphEstimate, Options
 from undergraph.selection.structure import locate
-from undergraph.wide.whitening.pairs import backbone, closes_triangle, walks_from
+from undergraph.wide.whitening.pairs import backbone, closes_triangle, sorted_edges, walks_from
 
 _WALKS = 2500, 10_000
 """The fewest and the most walks that are sampled."""
@@ -34,32 +35,34 @@ def markov_misfit(correlation: SampleCorrelation, markov: GraphEstimate, options
     The ratio is the mean squared z-score of the pairs two steps apart that are not edges. Only a few
     thousand of them are looked at, however many nodes there are.
     """
-    order = np.argsort(pair_keys(markov.pairs))
-    edges, weights = markov.pairs[order], markov.weight[order]
-    edge_keys, forbidden = pair_keys(edges), np.sort(pair_keys(options.forbidden))
-    root = math.sqrt(correlation.n_samples)
+    residual = residual_misfit(correlation, markov, options)
+    p_values = [residual.p_value, *_chord_p_values(correlation, markov)]
+    return GoodnessOfFit(residual.ratio, min(1.0, len(p_values) * min(p_values)))
 
-    def z_scores(keys: Ints) -> Floats:
-        return root * residual_correlations(correlation, markov, pairs_from_keys(keys))
 
-    p_values, ratio = [], 1.0
+def residual_misfit(correlation: SampleCorrelation, markov: GraphEstimate, options: Options) -> GoodnessOfFit:
+    """The part of the test that finds the Markov fit wrong, and not only wasteful of edges."""
+    edges, weights = sorted_edges(markov.pairs, markov.weight)
     keys, square = next(walks_from(_sample(markov, edges, 2), markov.n_nodes, edges, weights))
-    allowed = ~locate(forbidden, keys)[1] & (square != 0)
-    if allowed.any():
-        z = z_scores(keys[allowed])
-        ratio = float(np.mean(z * z))
-        p_values += [_leaning(z, square[allowed], correlation.n_samples), _scattered(z)]
+    allowed = ~locate(np.sort(pair_keys(options.forbidden)), keys)[1] & (square != 0)
+    if not allowed.any():
+        return GoodnessOfFit(1.0, 1.0)
+    z = math.sqrt(correlation.n_samples) * residual_correlations(correlation, markov, pairs_from_keys(keys[allowed]))
+    p_value = 2 * min(_leaning(z, square[allowed], correlation.n_samples), _scattered(z), 0.5)
+    return GoodnessOfFit(float(np.mean(z * z)), p_value)
 
+
+def _chord_p_values(correlation: SampleCorrelation, markov: GraphEstimate) -> Iterator[float]:
+    """For pairs two and three strong edges apart, if enough edges are weak."""
+    edges, weights = sorted_edges(markov.pairs, markov.weight)
     strong = backbone(markov.n_nodes, edges, weights)
-    if np.count_nonzero(~strong) > 2 + len(edges) / 50:
-        for keys, power in walks_from(
-            _sample(markov, edges[strong], 3), markov.n_nodes, edges[strong], weights[strong]
-        ):
-            position, is_edge = locate(edge_keys, keys)
-            direct = np.where(is_edge, weights[position], 0.0)
-            direct[~is_edge] = z_scores(keys[~is_edge])
-            p_values.append(_agreeing(direct, power))
-    return GoodnessOfFit(ratio, min([1.0, *(len(p_values) * p_value for p_value in p_values)]))
+    if np.count_nonzero(~strong) <= 2 + len(edges) / 50:
+        return
+    for keys, power in walks_from(_sample(markov, edges[strong], 3), markov.n_nodes, edges[strong], weights[strong]):
+        position, is_edge = locate(pair_keys(edges), keys)
+        direct = np.where(is_edge, weights[position], 0.0)
+        direct[~is_edge] = residual_correlations(correlation, markov, pairs_from_keys(keys[~is_edge]))
+        yield _agreeing(direct, power)
 
 
 def may_hide_a_filter(markov: GraphEstimate) -> bool:
@@ -70,8 +73,7 @@ def may_hide_a_filter(markov: GraphEstimate) -> bool:
     """
     if markov.n_nodes > _AMPLE_NODES or not len(markov.pairs):
         return False
-    order = np.argsort(pair_keys(markov.pairs))
-    edges, weights = markov.pairs[order], markov.weight[order]
+    edges, weights = sorted_edges(markov.pairs, markov.weight)
     chords = closes_triangle(markov.n_nodes, edges, weights)
     weak_share = np.mean(chords & ~backbone(markov.n_nodes, edges, weights))
     return bool(chords.mean() > 0.5 or weak_share > 0.1)
@@ -94,6 +96,7 @@ def residual_correlations(correlation: SampleCorrelation, markov: GraphEstimate,
     nodes = np.arange(markov.n_nodes)
     rows, columns = np.concatenate([markov.pairs, markov.pairs[:, ::-1], np.column_stack([nodes, nodes])]).T
     entries = np.concatenate([-markov.weight, -markov.weight, np.ones(len(nodes))]) / _scale(markov)[columns]
+    entries /= np.bincount(rows, np.abs(entries))[rows]  # Near-singular data would overflow float32.
     regressions = sp.csr_array((entries.astype(np.float32), (rows, columns)), shape=(len(nodes), len(nodes)))
     found = np.empty(len(pairs))
     size = 1 + 2**19 // correlation.factor.shape[1]

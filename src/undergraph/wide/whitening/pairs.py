@@ -12,6 +12,11 @@ _WEAK_SIDE = 0.7
 _WEAK_AT_BOTH_ENDS = 0.35
 
 
+def sorted_edges(pairs: Pairs, weights: Floats) -> tuple[Pairs, Floats]:
+    order = np.argsort(pair_keys(pairs))
+    return pairs[order], weights[order]
+
+
 def strongest_neighbours(n_nodes: int, pairs: Pairs, weights: Floats, count: int) -> tuple[Ints, Floats]:
     """Each node's `count` strongest neighbours (-1 for none) and the weights to them (0), shape (nodes, count)."""
     by_size = np.argsort(-np.abs(weights), kind="stable")

@@ -91,8 +91,9 @@ class Samples:
         products, moments = np.zeros((len(everything), len(PRODUCT_DEGREES))), np.zeros(n_moments)
         tasks = [(whitener, slab, everything, n_moments) for slab in self._slabs]
         for more_products, more_moments in map_tasks(Whitener.sums, tasks, self.options):
-            products += more_products
-            moments += more_moments
+            # A wild iterate can overflow. Its errors must only be large, so that the solver backs away.
+            products += more_products if np.isfinite(more_products).all() else 1e20
+            moments += more_moments if np.isfinite(more_moments).all() else 1e20
 
         node_powers = power_entries(standardised, everything[:n_nodes])
         pair_powers = power_entries(standardised, pairs)

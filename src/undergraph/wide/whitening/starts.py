@@ -12,7 +12,7 @@ from undergraph.wide.markov import edge_correlations
 from undergraph.wide.screen import strongest_pairs
 from undergraph.wide.whitening.curve import Curve
 from undergraph.wide.whitening.model import Model, Support
-from undergraph.wide.whitening.pairs import backbone, node_sums
+from undergraph.wide.whitening.pairs import backbone, node_sums, sorted_edges
 from undergraph.wide.whitening.residuals import Samples
 
 _MAX_SQUARE_ROOT_NODES = 20_000
@@ -20,8 +20,7 @@ _MAX_SQUARE_ROOT_NODES = 20_000
 
 def strong_edges(samples: Samples, pairs: Pairs, weights: Floats) -> tuple[Support, Floats]:
     """A graph's backbone and its required edges."""
-    order, n_nodes = np.argsort(pair_keys(pairs)), samples.correlation.n_nodes
-    pairs, weights = pairs[order], weights[order]
+    (pairs, weights), n_nodes = sorted_edges(pairs, weights), samples.correlation.n_nodes
     kept = backbone(n_nodes, pairs, weights) | locate(samples.required, pair_keys(pairs))[1]
     return Support(n_nodes, pairs[kept]), weights[kept]
 
@@ -31,7 +30,7 @@ def diffusion(support: Support, weights: Floats, operator: Operator) -> Model:
     spread = np.sqrt(node_sums(support.n_nodes, support.pairs, weights**2))
     model = Model(support, operator, weights, -np.log(np.cosh(np.minimum(spread, 5))) / 2, Curve("power", np.zeros(1)))
     centre = model.axis.centre
-    log_scale = model.log_scale + np.minimum(centre - model.diagonal, 4) / 2
+    log_scale = model.log_scale + (centre - model.diagonal) / 2
     return replace(model, log_scale=log_scale, curve=replace(model.curve, level=centre))
 
 
