@@ -66,6 +66,17 @@ def test_near_copies_do_not_disturb_the_rest(monkeypatch, matrix_nodes):
     assert len(merged ^ truth) <= 2 + 3
 
 
+@pytest.mark.parametrize("rounding", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", ["smooth", "low rank"])
+def test_near_singular_matrices_give_finite_answers(kind, rounding):
+    noise = np.random.default_rng(0).standard_normal((2000, 60))
+    samples = noise.cumsum(axis=1).cumsum(axis=1) if kind == "smooth" else noise[:, :2] @ noise[:2] + 1e-5 * noise
+    matrix = np.corrcoef(samples.T).astype(rounding).astype(float)
+    estimate = fit_markov(SampleCorrelation(20_000, matrix=matrix), Options())
+    assert np.isfinite([estimate.weight, estimate.std_error, estimate.probability]).all()
+    assert np.linalg.eigvalsh(estimate.precision.toarray() * np.outer(estimate.scale, estimate.scale))[0] > 0
+
+
 @pytest.mark.parametrize(("family", "n_nodes"), [("random", 100), ("stars", 400), ("hubs", 1300)])
 def test_result_ignores_column_order_and_cores(monkeypatch, family, n_nodes):
     monkeypatch.setattr(regressions, "_OPERATIONS_PER_TASK", 1)

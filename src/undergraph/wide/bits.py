@@ -45,7 +45,7 @@ def canonical_order(factor: Floats, seed: int) -> Ints:
 
     The sign score treats a pair's two variables differently, and the earlier one here gives the mask.
     """
-    direction = np.random.default_rng(seed).standard_normal(factor.shape[1]).astype(np.float32)
+    direction = np.random.default_rng(seed).standard_normal(factor.shape[1], dtype=np.float32)
     return np.argsort(np.abs(np.vecdot(factor, direction)), kind="stable")
 
 

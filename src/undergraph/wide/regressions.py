@@ -164,27 +164,37 @@ def _invert_blocks(
     inverses: Floats,
     nodes: Ints,
 ) -> None:
-    """Gauss-Jordan elimination in place. A pivot is a conditional variance, and is kept above the ridge."""
+    """Gauss-Jordan elimination in place.
+
+    A pivot is a conditional variance, so it is at least the ridge. Where rounding has made a block
+    indefinite it is not, and the block starts again with a larger ridge.
+    """
     for node in nodes:
         size, base = min(degree[node] + 1, blocks.shape[1]), start[node]
-        for a in range(size):
-            for b in range(a + 1):
-                first, second = blocks[node, a], blocks[node, b]
-                value = matrix[first, second] if len(matrix) else row_dot(factor, first, factor, second) * _UNIT
-                inverses[base + a * size + b] = inverses[base + b * size + a] = value + _RIDGE * (a == b)
-        for a in range(size):
-            lead = base + a * size
-            scale = 1 / max(inverses[lead + a], _RIDGE)
-            inverses[lead + a] = 1.0
+        ridge, done = _RIDGE, 0
+        while done < size:
+            if done == 0:
+                for a in range(size):
+                    for b in range(a + 1):
+                        first, second = blocks[node, a], blocks[node, b]
+                        value = matrix[first, second] if len(matrix) else row_dot(factor, first, factor, second) * _UNIT
+                        inverses[base + a * size + b] = inverses[base + b * size + a] = value + ridge * (a == b)
+            lead = base + done * size
+            if inverses[lead + done] < ridge / 2:
+                ridge, done = 30 * ridge, 0
+                continue
+            scale = 1 / inverses[lead + done]
+            inverses[lead + done] = 1.0
             for c in range(size):
                 inverses[np.uint64(lead + c)] *= scale
             for b in range(size):
-                if b != a:
+                if b != done:
                     row = base + b * size
-                    multiple = inverses[row + a]
-                    inverses[row + a] = 0.0
+                    multiple = inverses[row + done]
+                    inverses[row + done] = 0.0
                     for c in range(size):
                         inverses[np.uint64(row + c)] -= multiple * inverses[np.uint64(lead + c)]
+            done += 1
 
 
 @kernel
