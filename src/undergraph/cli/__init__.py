@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Sequence
 
-from undergraph.cli.console import Console
+from undergraph.cli.console import ClosedOutput, Console
 from undergraph.cli.parser import build_parser
 from undergraph.errors import InputError
 
@@ -18,14 +18,17 @@ _CLEAN_UP_SECONDS = 2.0
 
 def main() -> int:
     """The whole life of the process."""
-    gc.set_threshold(200_000)  # Imports make many objects and no garbage.
+    # Most of a small fit's time goes on imports, which make many objects and no garbage, and which are slowed by
+    # OpenBLAS's idle threads: those spin for 2^28 cycles before they sleep, unless told otherwise.
+    gc.set_threshold(1_000_000)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
     try:
         status = run(sys.argv[1:])
     except KeyboardInterrupt:
         os._exit(INTERRUPTED)  # An ordinary exit would wait for the threads that are still computing.
-    except BrokenPipeError:
+    except (ClosedOutput, BrokenPipeError):
         os._exit(CLOSED_PIPE)
     gc.freeze()  # Spares the collection at exit.
     return status
@@ -58,8 +61,6 @@ def run(arguments: Sequence[str]) -> int:
             console.refuse(str(error))
             return BAD_INPUT
         except MemoryError:
-            console.refuse(
-                "Out of memory. Use fewer columns or rows, or save the table as .npy, which is read in parts."
-            )
+            console.refuse("Out of memory. Use a smaller table, or save it as .npy, which is read in parts.")
             return BAD_INPUT
     return 0

@@ -9,6 +9,10 @@ from undergraph.cli.spelling import respell
 from undergraph.errors import InputError
 
 
+class ClosedOutput(Exception):
+    """Nobody reads standard output any more. It is no `OSError`, which would pass for a fault of a file in writing."""
+
+
 class Console:
     def __init__(self, *, quiet: bool) -> None:
         self.quiet = quiet
@@ -27,7 +31,7 @@ class Console:
                 remaining = remaining[sys.stdout.buffer.write(remaining) :]
             sys.stdout.buffer.flush()
         except BrokenPipeError:
-            raise
+            raise ClosedOutput from None
         except OSError as error:
             raise InputError(f"Cannot write to standard output: {error.strerror}.") from None
 

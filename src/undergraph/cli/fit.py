@@ -42,7 +42,7 @@ def run(options: dict[str, Any], console: Console) -> None:
     with console.noting_compilation():
         loaded = kind.load(path, reading, options)
         resolve_nodes(options, loaded.nodes)
-        if node_tables:
+        if node_tables and loaded.nodes:
             from undergraph.present.annotations import annotate
 
             annotate(loaded.nodes, **node_tables)

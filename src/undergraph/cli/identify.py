@@ -18,7 +18,7 @@ from undergraph.tables.text import Reading
 def run(options: dict[str, Any], console: Console) -> None:
     reading = Reading(**{option.name: options.pop(option.name, None) for option in READING})
     edges = read_edges(options.pop("file"), reading, labels=options.pop("labels", None))
-    nodes = tuple(dict.fromkeys(node for pair in edges.pairs for node in pair))
+    nodes = edges.nodes
     check_rank_size(len(nodes))
     position = {node: index for index, node in enumerate(nodes)}
     joined = np.zeros((len(nodes), len(nodes)))

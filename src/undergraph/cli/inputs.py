@@ -19,6 +19,7 @@ from undergraph.tables.text import Reading
 class Loaded(NamedTuple):
     data: Any
     nodes: Sequence[Hashable]
+    """Empty when only the fit will tell."""
     notices: tuple[str, ...] = ()
     """What the reader noticed, unless `data` carries it."""
 
@@ -68,7 +69,7 @@ def function_file(path: str) -> str | None:
 
 def _oracle(path: str, reading: Reading, options: dict[str, Any]) -> Loaded:
     if file := function_file(path):
-        return _function(file, path.rpartition(":")[2], options)
+        return _function(file, path.rpartition(":")[2])
     if path.endswith(".py"):
         raise InputError(f"Name the oracle in that file, as in {path}:covariance.")
     columns = read_table(path, **vars(reading))
@@ -80,7 +81,7 @@ def _oracle(path: str, reading: Reading, options: dict[str, Any]) -> Loaded:
     return loaded._replace(data=loaded.data.block)
 
 
-def _function(file: str, name: str, options: dict[str, Any]) -> Loaded:
+def _function(file: str, name: str) -> Loaded:
     if not os.path.isfile(file):
         raise InputError(f"Cannot read {file}: No such file.")
     try:
@@ -89,10 +90,7 @@ def _function(file: str, name: str, options: dict[str, Any]) -> Loaded:
         raise InputError(f"Running {file} raised {type(error).__name__}: {error}") from error
     if name not in defined:
         raise InputError(f"{file} defines nothing called {name!r}.")
-    oracle = defined[name]
-    return Loaded(
-        oracle, getattr(oracle, "names", None) or range(options.get("n_nodes", getattr(oracle, "n_nodes", 0)))
-    )
+    return Loaded(defined[name], ())
 
 
 def _chain(path: str, reading: Reading, options: dict[str, Any]) -> Loaded:

@@ -136,7 +136,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add(demo, [known.SEED])
 
     identify = command("identify", "FILE", "say whether eigenspaces fix a graph", _IDENTIFY)
-    _add_path(identify, "file", help="an edge list, or - for standard input")
+    _add_path(identify, "file", help="an edge list or adjacency matrix, or - for standard input")
     _add(identify, [known.FORBIDDEN, known.SELF_LOOPS, known.SEED])
     _add(identify.add_argument_group("reading the file"), [known.LABELS, *known.READING])
 

@@ -31,7 +31,7 @@ def read_body(document: Document, layout: Layout, *, as_text: bool = False) -> t
         options["float_precision"] = "round_trip" if exact else None
     with ThreadPoolExecutor(min(available_cores(), len(pieces))) as pool:
         try:
-            frames, lengths = zip(*pool.map(lambda piece: _parse(document, *piece, options), pieces), strict=True)
+            frames, lengths = zip(*pool.map(lambda piece: _parse(document, options, *piece), pieces), strict=True)
         finally:
             pool.shutdown(cancel_futures=True)
     frame = frames[0] if len(frames) == 1 else pd.concat(frames)
@@ -52,7 +52,7 @@ def _pieces(document: Document, layout: Layout) -> list[tuple[int, int]]:
     return pieces
 
 
-def _parse(document: Document, start: int, stop: int, options: dict[str, Any]) -> tuple[pd.DataFrame, Ints]:
+def _parse(document: Document, options: dict[str, Any], start: int, stop: int) -> tuple[pd.DataFrame, Ints]:
     content = document.text[start:stop].encode(errors="replace")
     lengths = _row_lengths(content, document.delimiter)
     if lengths is None:

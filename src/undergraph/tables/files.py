@@ -136,7 +136,7 @@ def _from_document(document: Document, header_row: int | None) -> Columns:
     rows = _rows_of_data(cells, filled, lengths)
     names = column_names(layout, frame, filled)
     used = filled.any(axis=0)
-    _refuse_short_rows(frame.index[rows], lengths[rows], int(np.flatnonzero(used).max(initial=0)) + 1)
+    _refuse_uneven_rows(frame.index[rows], lengths[rows], int(np.flatnonzero(used).max(initial=0)) + 1)
 
     notices = layout.notices
     if (totals := _totals(cells, rows, names)).any():
@@ -157,20 +157,23 @@ def _from_document(document: Document, header_row: int | None) -> Columns:
 
 def _rows_of_data(cells: Columns, filled: Mask, lengths: Ints) -> Mask:
     """Blank lines are spacing. A row of empty cells is a missed sample, unless samples have labels and it has none."""
-    rows = filled.any(axis=1)
+    rows = np.asarray(filled.any(axis=1))
     if rows.all() or len(cells.numeric) < len(cells.names) or abs(rows.sum() - filled.any(axis=0).sum()) <= 1:
         return rows
     return rows | (lengths > 1)
 
 
-def _refuse_short_rows(numbers: pd.Index, lengths: Ints, width: int) -> None:
+def _refuse_uneven_rows(numbers: pd.Index, lengths: Ints, width: int) -> None:
     """Nothing tells which of a short row's cells is the missing one, except in the triangle of a matrix."""
-    short = np.flatnonzero(lengths < width)
-    if len(short) and not (len(lengths) > 1 and (np.diff(lengths) == 1).all()):
-        raise InputError(
-            f"Row {numbers[short[0]]} has {lengths[short[0]]:,} cells, but the table has {width:,} columns. "
-            "Give it a delimiter for each empty cell, or remove the row."
-        )
+    if not (lengths < width).any() or (len(lengths) > 1 and (np.diff(lengths) == 1).all()):
+        return
+    usual = min(int(np.median(lengths)), width) if 2 * (lengths >= width).sum() < len(lengths) else width
+    row = int(np.argmax(np.minimum(lengths, width) != usual))
+    raise InputError(
+        f"Row {numbers[row]} has {lengths[row]:,} cells, but others have {usual:,}. Give each row a delimiter for "
+        "every empty cell, and put quotes around a cell that holds the delimiter. If the cells were split at the "
+        "wrong character, pass delimiter=CHARACTER."
+    )
 
 
 def _totals(cells: Columns, rows: Mask, names: list[Any]) -> Mask:
@@ -184,7 +187,7 @@ def _totals(cells: Columns, rows: Mask, names: list[Any]) -> Mask:
     sample = cells.block[:, :50]
     sums = np.nansum(sample, axis=0)
     for row in np.flatnonzero(rows)[[-1, 0]]:
-        telling = np.isfinite(sample[row]) & (sample[row] != 0) & np.isfinite(sums)
+        telling = np.isfinite(sample[row]) & np.isfinite(sums) & (sums != sample[row])
         equal = np.isclose(2 * sample[row, telling], sums[telling], rtol=2e-3, atol=0)
         totals[row] = equal.sum() >= max(2, 0.7 * telling.sum()) and not totals.any()
     return totals

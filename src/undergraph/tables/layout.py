@@ -17,8 +17,9 @@ TOTALS = ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt"
 _STATISTICS = ("mean", "average", "avg", "median", "min", "minimum", "max", "maximum", "sd", "std", "stdev", "std dev")
 _SUMMARIES = frozenset(TOTALS + _STATISTICS + ("count", "mittelwert", "moyenne", "somme", "suma", "variance"))
 _REMARK = re.compile(r"#|```|sep=|//|%%|.*:$")
-_WHOLE = re.compile(r"[-+]?\d+")
-_EXAMINED_COLUMNS = 40
+_WHOLE = re.compile(r"[-+]?\d{1,30}")
+_EXAMINED_COLUMNS, _PROFILED_ROWS = 40, 40
+_UNIT = re.compile(r".*[/%°²³µ].*|[kcmn]?[gmlsvaw]|k?pa|k?hz|h|min|k|pp[mb]|mol|eur|usd|kwh|years|days|units?|-")
 EMPTY, GAP, NUMBER, DATE, WORD = " -ndw"
 
 
@@ -66,12 +67,13 @@ class _Survey:
         self.rows = [row for row in rows if _extent(row)]
         if not self.rows:
             raise InputError("The file has no rows of data.")
-        self.width = max(Counter(map(_extent, self.rows[::-1])).items(), key=lambda item: (item[1], item[0]))[0]
+        last = self.rows[-_PROFILED_ROWS:]  # A preamble can be longer than the table, but a footer is short.
+        self.width = max(Counter(map(_extent, last)).items(), key=lambda item: (item[1], item[0]))[0]
         widest = max(map(_extent, self.rows))
         spread = np.linspace(0, widest - 1, _EXAMINED_COLUMNS // 2).astype(int).tolist()
         self.columns = sorted({*range(min(widest, _EXAMINED_COLUMNS // 2)), *spread})
         self._kinds: dict[int, str] = {}
-        self.usual_fill = median(map(self.fill, self.rows))
+        self.usual_fill = median(map(self.fill, last))
         self.numeric = []
         for place, kinds in enumerate(zip(*map(self.kinds, filter(self.is_full, self.rows)), strict=True)):
             if kinds.count(NUMBER) >= max(1, kinds.count(WORD) + kinds.count(DATE)):
@@ -154,6 +156,11 @@ class _Survey:
 
 def find_numeric_table(document: Document, header_row: int | None) -> Layout:
     survey = _Survey(document, header_row)
+    if survey.width == 1 and not survey.numeric:
+        raise InputError(
+            "The file holds a single column of text. If that is a sequence of states, use fit_chain. If it is a table, "
+            "name the character between its cells with delimiter=CHARACTER."
+        )
     head, said = survey.head, ""
     if header_row is None:
         header, said = _find_header(survey)
@@ -200,13 +207,18 @@ def _find_header(survey: _Survey) -> tuple[int | None, str]:
             break
         above.insert(0, index)
 
-    def merit(index: int) -> int:
-        """Names differ from each other and cover the table; units and group names repeat or leave gaps."""
+    def merit(index: int) -> tuple[int, int, int]:
+        """Names differ from each other and cover the table; units and group names repeat or leave gaps.
+
+        Of equal rows the first wins, except in a table so narrow that a title with commas would cover it.
+        """
         row = head[index]
         cells = [cell for cell in survey.cells(row, range(len(survey.columns))) if cell and cell[0] not in "(["]
         names = {cell for cell in cells if _kind(cell) != NUMBER or _WHOLE.fullmatch(cell)}
         beyond = max(0, _extent(row) - survey.width - (row.cells[0] == "#"))
-        return len(names) - 2 * beyond - bool(_REMARK.match(_label(row)))
+        are_units = 2 * sum(_UNIT.fullmatch(fold(name)) is not None for name in names) > len(names)
+        score = len(names) - 2 * beyond - bool(_REMARK.match(_label(row)))
+        return score, -survey.numbers(row) - are_units, index if survey.width <= 3 else -index
 
     candidate = max(above, key=merit, default=data)
     row = head[candidate]
@@ -221,6 +233,9 @@ def _find_header(survey: _Survey) -> tuple[int | None, str]:
             candidate,
             f"The numbers in row {candidate + 1} were taken as names. If they are data, pass header_row=0.",
         )
+    before = head[data - 1]
+    if data and survey.words(before) >= 2 and not survey.numbers(before) and not _REMARK.match(_label(before)):
+        return data - 1, ""  # Too short for the rows below it, which is a fault to report and not to skip.
     return None, f"No header was found, so columns are numbered from 0. If there is one, pass header_row={data + 1}."
 
 
@@ -247,15 +262,16 @@ def _holds_names(survey: _Survey, row: Row) -> bool:
         return True
     if not whole:
         return False
-    # The chance that a row of data would be all whole numbers, each as long as the one here.
+    # The chance that a row of data would be all whole numbers, and as far from the others.
     chance = 1.0
     for cell, column in zip(cells, zip(*below, strict=True), strict=True):
-        alike = sum(len(other) == len(cell) and _WHOLE.fullmatch(other) is not None for other in column)
-        chance *= (alike + 0.5) / (len(column) + 0.5)
-    counts = [int(cell) - survey.columns[place] for cell, place in zip(cells, places, strict=True)]
-    if len(set(counts)) == 1 and counts[0] in (-1, 0, 1):
-        return len(cells) >= 5 or chance < 0.05
-    return chance < 1e-4 and len(cells) >= 2
+        alike = [int(other) for other in column if _WHOLE.fullmatch(other)]
+        far = len(alike) >= 10 and abs(int(cell) - median(alike)) > 1.5 * (max(alike) - min(alike)) + 2
+        chance *= (0.5 + (0 if far else len(alike))) / (0.5 + len(column))
+    offsets = {int(cell) - survey.columns[place] for cell, place in zip(cells, places, strict=True)}
+    if len(offsets) == 1 and len(cells) > 1:
+        return len(cells) >= 5 or chance < 0.05 or (len(cells) >= 3 and min(offsets) > 1000)
+    return chance < 1e-3 and len(cells) >= 2
 
 
 def _in_order(cells: list[str]) -> bool:
@@ -294,7 +310,9 @@ def find_list(document: Document, header_row: int | None, known: Collection[str]
         titled = blank if survey.width == 1 and all(map(is_unique, head[: blank + 2])) else 0
         plain = [at for at in full if at >= titled and not is_note(head[at])] or full or [0]
         header = named[0] if named else plain[0]
-        certain = bool(named) or survey.words(head[header]) > survey.numbers(head[header])
+        first_cells = [row.cells[0].strip() for row in survey.rows if row.start >= head[header].start]
+        blank_corner = first_cells[:1] == [""] and all(first_cells[1:])
+        certain = bool(named) or blank_corner or survey.words(head[header]) > survey.numbers(head[header])
 
     def is_units(row: Row) -> bool:
         marks = all(cell.strip()[:1] in "([" or _kind(cell) == GAP for cell in row.cells) and survey.width > 1

@@ -8,14 +8,15 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from undergraph.arrays import Ints
+from undergraph.arrays import Floats, Ints
 from undergraph.errors import InputError
 from undergraph.tables.body import column_names, read_body
 from undergraph.tables.bookkeeping import ROLE_WORDS, name_words
 from undergraph.tables.cells import fold, is_date, key, parse_column, tidy, to_number
-from undergraph.tables.columns import Columns, as_columns, find_name, list_names
+from undergraph.tables.columns import FILE_ROWS, as_columns, find_name, list_names
 from undergraph.tables.files import read_stored
 from undergraph.tables.layout import find_list
+from undergraph.tables.matrix import as_matrix
 from undergraph.tables.roles import segment_codes
 from undergraph.tables.text import Reading, open_document
 
@@ -136,7 +137,7 @@ def read_states(
     values = states.to_numpy(object, na_value=None) if states.dtype == object or states.hasnans else states.to_numpy()
     if not sequence:
         return States(values, None, notices)
-    source: Columns = as_columns(frame[sequence].mask(frame[sequence] == ""))
+    source = as_columns(frame[sequence].mask(frame[sequence] == ""))
     codes = segment_codes(source, list(range(len(sequence))))
     order = np.argsort(codes, kind="stable")
     return States(values[order], codes[order], notices)
@@ -189,20 +190,25 @@ def _sequence_columns(frame: pd.DataFrame) -> list[Hashable]:
 
 class Edges(NamedTuple):
     pairs: list[tuple[Hashable, Hashable]]
+    nodes: tuple[Hashable, ...]
     notices: tuple[str, ...]
 
 
 def read_edges(path: File, reading: Reading, *, labels: Spelling = None, nodes: Container[str] = ()) -> Edges:
     """Pairs of nodes: from the columns named source and target, or the like, or else from the first two.
 
-    `nodes`, where they are known, tell a first edge from a header.
+    An adjacency matrix is taken too. `nodes`, where they are known, tell a first edge from a header.
     """
     frame, header_known, _, notices = _read_labels(path, reading, {name for pair in _ENDS for name in pair})
     by_key = {key(name): name for name in frame}
     ends = next(([by_key[name] for name in pair] for pair in _ENDS if by_key.keys() >= set(pair)), None)
+    if ends is None and (matrix := _adjacency(frame, header_known)) is not None:
+        values, labelled = matrix
+        pairs = [(labelled[first], labelled[second]) for first, second in np.argwhere(np.triu(values))]
+        return Edges(pairs, labelled, (*notices, "The file was read as an adjacency matrix."))
     if ends is None:
-        if frame.shape[1] > 2 and _is_clock(None, frame.iloc[1:, 0]) and _share_labels(frame.iloc[:, 1:3]):
-            frame = frame.iloc[:, 1:] if not _share_labels(frame.iloc[:, :2], most=True) else frame
+        if _starts_with_row_numbers(frame):
+            frame = frame.iloc[:, 1:]
         if frame.shape[1] < 2:
             raise InputError("An edge list needs two columns, with a row for each edge: source,target.")
         if not header_known and nodes:
@@ -214,12 +220,33 @@ def read_edges(path: File, reading: Reading, *, labels: Spelling = None, nodes: 
     if blank.any():
         raise InputError(f"Row {frame.index[blank][0]} names only one end of its edge. Complete or remove that row.")
     names = _one_spelling(pd.concat([frame[ends[0]], frame[ends[1]]]), labels).tolist()
-    return Edges(list(zip(names[: len(frame)], names[len(frame) :], strict=True)), notices)
+    pairs = list(zip(names[: len(frame)], names[len(frame) :], strict=True))
+    return Edges(pairs, tuple(dict.fromkeys(node for pair in pairs for node in pair)), notices)
 
 
-def _share_labels(pair: pd.DataFrame, *, most: bool = False) -> bool:
-    shared = pair.iloc[:, 1].isin(set(pair.iloc[:, 0]))
-    return bool(shared.mean() > 0.5 if most else shared.any())
+def _adjacency(frame: pd.DataFrame, header_known: bool) -> tuple[Floats, tuple[Hashable, ...]] | None:
+    """The matrix, if the table is one. A list of three weighted edges is square too, but has no zero diagonal."""
+    for table in (frame,) if header_known else (frame, _with_header(frame)):
+        if len(table) >= 2 and table.shape[1] - len(table) in (0, 1):
+            try:
+                values, names = as_matrix(table.rename_axis(FILE_ROWS))
+            except InputError:
+                if len(table) >= 6 and (header_known or table is not frame):
+                    raise
+            else:
+                if len(values) > 3 or not np.diag(values).any():
+                    return values, names
+    return None
+
+
+def _starts_with_row_numbers(frame: pd.DataFrame) -> bool:
+    """Numbered nodes can count up too, but then they return in the second column."""
+    if frame.shape[1] < 3:
+        return False
+    first, second, third = (frame.iloc[:, position] for position in range(3))
+    if first.name == "column 1":
+        return True
+    return _is_clock(None, first[1:]) and third.isin(set(second)).any() and second.isin(set(first)).mean() <= 0.5
 
 
 def _refuse_doubtful_header(ends: pd.DataFrame) -> None:

@@ -30,6 +30,8 @@ def resolve(columns: Columns, option: str, given: Any) -> tuple[Columns, list[in
     """Where an option's columns are: in the table, when it gives names, or in a table of their own."""
     if not pd.api.types.is_list_like(given):
         return columns, find_columns(columns, option, given)
+    if isinstance(given, np.ndarray) and given.dtype.kind in "OU" and given.ndim == 1:
+        given = given.tolist()
     if isinstance(given, list | tuple | set | pd.Index) and all(map(pd.api.types.is_hashable, given)):
         known = len(set(given)) == len(given) and set(given) <= set(columns.names)
         if known or (len(given) != columns.n_rows and len(given) <= len(columns.names)):

@@ -52,7 +52,7 @@ def as_table(data: Any, *, keep: Any = None, drop: Any = None, segments: Any = N
         raise InputError(f"The table is empty: it has {columns.n_rows:,} rows and {len(columns.names):,} columns.")
     kept = set(find_columns(columns, "keep", keep))
     aside = dict.fromkeys(find_columns(columns, "drop", drop), "dropped on request")
-    roles = {}
+    roles: dict[str, Any] = {}
     for option, given, build, reason in (
         ("segments", segments, segment_codes, "labels of the segments"),
         ("covariates", covariates, covariate_matrix, "a covariate"),

@@ -24,6 +24,7 @@ MOST_BYTES = 4_000_000_000
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_COMMENTS = ("# ", "##", "!")
 _HEAD_ROWS, _TAIL_ROWS, _FEWEST_ROWS, _PREVIEW_CHARACTERS = 200, 30, 12, 1 << 20
 
 
@@ -83,10 +84,13 @@ class Document:
         return InputError(f"A quotation mark on line {line} is never closed. Close it, or remove it.")
 
     def head(self, at_least: int = 0) -> list[Row]:
+        """The first rows: enough to see some of the table below its comments, or below row `at_least`."""
         found = []
         for row in self.rows():
             found.append(row)
-            enough = len(found) >= _HEAD_ROWS or (len(found) >= _FEWEST_ROWS and row.end > _PREVIEW_CHARACTERS)
+            if self.text.startswith(_COMMENTS, row.start):
+                at_least = max(at_least, len(found))
+            enough = len(found) >= _HEAD_ROWS or row.end > _PREVIEW_CHARACTERS
             if enough and len(found) >= at_least + _FEWEST_ROWS:
                 break
         return found
@@ -120,6 +124,8 @@ def open_document(path: str | os.PathLike[str], reading: Reading, delimiters: st
     text = text.replace("\0", "").lstrip("\ufeff")
     if not re.search(r"[^\s,;]", text):
         raise InputError("The file is empty.")
+    if re.match(r'\s*(\[\s*[\[{]|\{\s*"|<[!?a-z]+[ >])', text):
+        raise InputError("The file holds JSON, XML or HTML, which cannot be read. Save its table as CSV.")
     text = text if text.endswith("\n") else text + "\n"
     return Document(text, reading.delimiter or _find_delimiter(text, delimiters), reading.decimal)
 
@@ -138,7 +144,8 @@ def _read_bytes(path: str | os.PathLike[str]) -> bytes:
                     stream = stack.enter_context(decompressor(stream))
             if Path(path).suffix.lower() == ".zip":
                 stream = stack.enter_context(_only_member(zipfile.ZipFile(stream)))
-            parts, total = [], 0
+            parts: list[bytes] = []
+            total = 0
             while part := stream.read(size + 1 if size and not parts else 1 << 24):
                 parts.append(part)
                 if (total := total + len(part)) > MOST_BYTES:
@@ -172,9 +179,10 @@ def _decode(content: bytes, encoding: str | None) -> str:
 def _find_delimiter(text: str, candidates: str) -> str:
     from clevercsv.detect import Detector
 
-    # The later lines of the file's opening, and the start of each: titles come first, and wide rows cost time.
-    lines = [line for line in text[:_PREVIEW_CHARACTERS].split("\n")[:_HEAD_ROWS] if line.strip()]
-    sample = "\n".join(line[:300] for line in lines[-min(30, max(3, 3 * len(lines) // 4)) :])
+    # Lines from all through the file's opening, which may be a long preamble, and the start of each.
+    lines = [line for line in text[:_PREVIEW_CHARACTERS].split("\n") if line.strip()]
+    lines = [line for line in lines if not line.startswith(_COMMENTS)] or lines
+    sample = "\n".join(line[:300] for line in lines[:: len(lines) // 30 + 1])
     dialect = Detector().detect(sample, delimiters=list(candidates))
     if dialect is None:
         raise InputError("Cannot tell which character separates the cells. Name it with delimiter=CHARACTER.")
@@ -190,7 +198,7 @@ def _sheet_as_text(content: bytes, reading: Reading) -> Document:
                 raise InputError(f"A spreadsheet may unpack to {MOST_BYTES / 1e9:g} GB. Save larger data as .npy.")
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         name, notices = _choose_sheet(workbook, reading.sheet)
-        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read the file as a spreadsheet: {error}. Save it again as .xlsx or CSV.") from None
     mark = reading.decimal or "."
@@ -212,7 +220,7 @@ def _choose_sheet(workbook: Any, wanted: str | None) -> tuple[str, tuple[str, ..
         return wanted, ()
     if len(names) == 1:
         return names[0], ()
-    sheets = map(workbook.get_sheet_by_name, names)
+    sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
     (second, _), (largest, name) = sorted((sheet.height * sheet.width, sheet.name) for sheet in sheets)[-2:]
     if 5 * second > largest:
         raise InputError(f"The workbook has several sheets: {listed}. Choose one, as with sheet={name!r}.")
