@@ -37,7 +37,7 @@ from undergraph.problem import GraphEstimate, Options
 Solver = Callable[..., GraphEstimate]
 """Takes a `SampleCorrelation`, and `Options` as the keyword `options`."""
 
-_MOST_FACTORS = 10
+_MOST_FACTORS, _MOST_DEGREE = 10, 10
 _LEAST_NODES, _SMALL_NODES, _DENSE_NODES, _SAMPLE_NODES, _HUGE_NODES = 8, 40, 400, 4000, 50_000
 _JOINT_NODES, _WARY_NODES = 48, 80
 _POSSIBLE, _CERTAIN = 1.6, 18.0
@@ -79,6 +79,7 @@ class _Guess:
     components: Components
     count: int
     n_edges: int = 0
+    n_strong_edges: int = 0
 
     @property
     def factors(self) -> Components:
@@ -104,6 +105,7 @@ class _Search:
         self.moments = Moments.of(self.correlation)
         self.size, self.n = self.correlation.n_nodes, self.correlation.n_samples
         self.edge = noise_edge(self.size, self.n)
+        self.strict = min(self.n, max(200, 43 * math.log(self.size)))
         self.solve = solve
         self.corrected = bool(prepared.steps)
         self.wary = self.corrected and self.size <= _WARY_NODES
@@ -144,6 +146,8 @@ class _Search:
             if count == best.count or (self.wary and count > strong):
                 continue
             trial = self.settle(replace(guess, count=count))
+            if trial.n_strong_edges > _MOST_DEGREE * self.size / 2:
+                continue
             if self.wary and self.size <= _SMALL_NODES and trial.n_edges > 1.2 * len(best.estimate.pairs):
                 continue
             rival = self.fit(trial)
@@ -230,7 +234,8 @@ class _Search:
 
         correlation, deviation = self.remainder(guess, n_samples)
         graph = fit_markov(correlation, self.options)
-        return replace(self.under(model_precision(graph, deviation), guess), n_edges=len(graph.pairs))
+        guess = replace(self.under(model_precision(graph, deviation), guess), n_edges=len(graph.pairs))
+        return replace(guess, n_strong_edges=guess.n_edges) if n_samples <= self.strict else guess
 
     def settle(self, guess: _Guess, *, prune: bool = False, rounds: int = 15) -> _Guess:
         """Alternate between the graph and the factors; with `prune`, drop those that the graph takes over.
@@ -240,9 +245,8 @@ class _Search:
         """
         if self.size > _HUGE_NODES and self.n_certain(guess) == guess.count and not (prune and self.hubs(guess)):
             return guess  # What a graph would correct falls with the number of variables.
-        strict = min(self.n, max(200, 43 * math.log(self.size)))
         with blas_threads(1):
-            for n_samples, limit in ((strict, rounds), (self.n, 1 + rounds // 5)):
+            for n_samples, limit in ((self.strict, rounds), (self.n, 1 + rounds // 5)):
                 for _ in range(limit):
                     before, guess = guess, self.step(guess, n_samples)
                     if prune:

@@ -16,6 +16,7 @@ from undergraph.likelihood.starts import inverted_weights
 from undergraph.problem import GraphEstimate, Options
 from undergraph.search import PairSpace, damped_newton, penalised_deviance, profile_out, search
 
+_MOST_DEGREE = 9
 _FIRST_SAMPLES = 250.0
 """The search begins as if on few rows, so that weak edges do not patch the errors of the loadings."""
 
@@ -130,7 +131,7 @@ def _fitted(
 def precision_beside_factors(
     covariance: Floats, remainder: Floats, n_samples: float, n_factors: int, options: Options, start: GraphEstimate
 ) -> Floats | None:
-    """The inverse of D f(W) D, from a search for the graph and the factors together; None if it runs away.
+    """The inverse of D f(W) D, from a search for the graph and the factors together; None if no sparse graph does.
 
     `remainder` is a guess at the covariance without the factors, with a unit diagonal; `start` is a graph for it.
     """
@@ -140,7 +141,7 @@ def precision_beside_factors(
     assert start.filter is not None
     known = start.filter
     degree = len(known.coefficients) + 1 if known.family == "log-polynomial" else 0
-    first = min(n_samples, _FIRST_SAMPLES)
+    first, most = min(n_samples, _FIRST_SAMPLES), _MOST_DEGREE * len(covariance) // 2
     starts = [
         (Form(known.family, known.operator, degree), given, known.coefficients),
         (MARKOV, inverted_weights(remainder, first, space, -1.0), ()),
@@ -150,15 +151,17 @@ def precision_beside_factors(
     def climbed(form: Form, weights: Floats, coefficients: tuple[float, ...]) -> _JointFit:
         support = (weights != 0) | space.required
         fit = _fitted(space, support, [weights], covariance, first, form, np.array(coefficients), None, n_factors)
-        return search(fit, space, first)
+        return search(fit, space, first, max_edges=most)
 
     def price(fit: _JointFit) -> float:
         return penalised_deviance(fit, space, first) + 2 * len(fit.at.point.coefficients)
 
     try:
-        fit = min((climbed(*each) for each in starts), key=price)
-        best = search(fit.refit(fit.support, fit.weights, n_samples), space, n_samples).at.point
+        fit = min((climbed(*each) for each in starts if np.count_nonzero(each[1]) <= most), key=price)
+        if fit.support.sum() > most:
+            return None
+        best = search(fit.refit(fit.support, fit.weights, n_samples), space, n_samples, max_edges=most).at.point
     except np.linalg.LinAlgError:
         return None
     whitener = best.vectors * np.exp(-best.terms.value / 2 - best.log_scale[:, None])
-    return whitener @ whitener.T
+    return whitener @ whitener.T if np.abs(whitener).max() < 1e3 else None

@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from undergraph.arrays import Floats
+from undergraph.arrays import Floats, symmetric_matrix
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import operator_matrix
-from undergraph.arrays import symmetric_matrix
 from undergraph.observations.columns import BLOCK_CELLS
 from undergraph.observations.storage import allocate
 from undergraph.parallel import spans

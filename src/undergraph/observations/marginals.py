@@ -36,7 +36,7 @@ def mask_wild_cells(work: Columns) -> None:
 
     def mask(block: Ints) -> Ints:
         shape = _shape(work.view(block), row_scale, critical_z(len(work)) - 1)
-        wild = shape.wild & ~shape.distorted[:, None]
+        wild = shape.wild & ~(shape.distorted | is_discrete(work.values[block]))[:, None]
         work.values[block] = np.where(wild, np.nan, work.values[block])
         return wild.sum(axis=1)
 

@@ -70,6 +70,7 @@ def prepare(
         (_remove_regressors, False),
         (_set_aside_what_became_redundant, False),
         (serial.prewhiten, True),
+        (redundancy.set_aside_exhausted, False),
         (missing.fill_empty_cells, False),
         (tails.rescale_heavy_rows, True),
         (marginals.normalise_what_remains, True),

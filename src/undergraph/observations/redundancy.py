@@ -10,7 +10,7 @@ from undergraph.arrays import Floats, Ints
 from undergraph.covariance import SampleCorrelation, StoredCovariance
 from undergraph.errors import InputError
 from undergraph.observations import relations
-from undergraph.observations.columns import Columns
+from undergraph.observations.columns import MATRIX_NODES, Columns
 from undergraph.observations.moments import unit_rows
 from undergraph.observations.record import Prepared, Record, counted
 from undergraph.observations.relations import EXACT, SPARE_ROWS, SUSPECT, Relation
@@ -73,6 +73,13 @@ def set_aside_constants(work: Columns) -> None:
             if (odd := np.count_nonzero(cells != np.median(cells))) <= few:
                 reasons[column] = f"constant but for {odd} rows"
     work.put_aside(reasons)
+
+
+def set_aside_exhausted(work: Columns) -> None:
+    """Columns of which outlying cells, regressors and gaps have left nothing."""
+    found = work.survey()
+    exhausted = (found.n_observed < LEAST_ROWS) | ~(found.deviation > 1e-7 * np.abs(found.mean) + 1e-25)
+    work.put_aside(dict.fromkeys(np.flatnonzero(exhausted).tolist(), "no variation is left after the earlier steps"))
 
 
 def drop_repeated_rows(work: Columns) -> None:
@@ -168,7 +175,7 @@ def set_aside_wide_combinations(work: Columns) -> None:
 def without_combinations(prepared: Prepared, graph: GraphEstimate) -> Prepared | None:
     """Wide data without the columns that their neighbours in a fitted graph explain exactly; None if none is."""
     source, found = prepared.correlation, []
-    if "matrix" in vars(source):
+    if source.n_nodes <= MATRIX_NODES:
         return None
     for node, partners in relations.suspects_in_graph(graph, 0.01):
         members = np.append(node, partners)
@@ -227,7 +234,7 @@ def _short_relations(work: Columns, matrix: Floats) -> list[Relation]:
             complete = unit_rows(work.values[:, work.sample_rows()[0]][:, rows].astype(float))
             if np.ptp(complete, axis=1).all():
                 return relations.relations_by_rank(complete @ complete.T, len(rows), lambda r: _is_exact(work, r))
-    if len(work) > 500:
+    if len(work) > MATRIX_NODES:
         return []
     partners, left = relations.best_predictors(matrix, work.n_rows)
     suspects = np.flatnonzero(left < (_LEFT_BY_GAPS if work.gaps else SUSPECT))
@@ -248,7 +255,7 @@ def _relation_in_rows(work: Columns, column: int, partners: Ints) -> Relation | 
 
 def _is_exact(work: Columns, relation: Relation) -> bool:
     """Whether what the relation leaves is no more than its members' rounding explains."""
-    if relation.residual >= SUSPECT or len(relation.members) < 2:
+    if relation.residual >= SUSPECT:
         return False
     if relation.residual < EXACT or work.transformed:
         return relation.residual < EXACT

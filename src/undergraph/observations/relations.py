@@ -43,6 +43,7 @@ def _regressions(matrix: Floats, targets: Ints, others: Ints, n_rows: float) -> 
     residuals = np.maximum(1 - np.vecdot(explained.T, explained.T), 1e-13)
     for target, slopes, residual in zip(targets, explained.T @ inverse_root, residuals, strict=True):
         clear = slopes**2 > inflation * residual * max(40 / max(n_rows - len(others), 1), 1.0)
+        clear[np.abs(slopes).argmax()] = True
         yield Relation(np.append(target, others[clear]), np.append(1.0, -slopes[clear]), float(residual))
 
 

@@ -108,7 +108,7 @@ def discount_rare_values(work: Columns) -> None:
         return
     threshold = np.sqrt(2 * np.log(len(work)) + 6)
     inflation = (1 + np.quantile(skew, 0.8) ** 2 / np.sqrt(work.n_rows) * threshold / 6) ** 2
-    if inflation > 1.1 and np.quantile(skew, 0.8) > 1:
+    if inflation > 1.1 and is_discrete(work.values[np.argsort(skew)[[len(skew) * 4 // 5]]]).all():
         work.efficiency /= inflation
         work.steps.append(f"Counted each row as {1 / inflation:.2g} of one, since rare values coincide by chance.")
 

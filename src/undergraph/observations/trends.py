@@ -35,7 +35,7 @@ def gather_segments(work: Columns, segments: Ints | None) -> None:
 def notice_sorted_rows(work: Columns) -> None:
     """Rows sorted by a column or a total look like a trend, and removing it would link the total's parts."""
     found = work.survey()
-    if work.n_rows < LEAST_ROWS or np.max(found.trend[:, 0] ** 2) * work.n_rows < critical_z(3 * len(work)) ** 2 / 2:
+    if work.n_rows < LEAST_ROWS or np.max(found.trend[:, 0] ** 2) * work.n_rows < critical_z(3 * len(work)) ** 2:
         return
     chosen = np.argsort(-np.abs(found.trend[:, 0]), kind="stable")[: max(2, min(16, 2**22 // work.n_rows))]
     scores = standardise(work.values[chosen].astype(float), work.gaps)[0]
@@ -57,9 +57,9 @@ def _sort_keys(work: Columns, chosen: Ints, scores: Floats) -> Iterator[tuple[st
         if (steps >= 0).all() or (steps <= 0).all():
             yield work.listed(np.array([column])), key
     if work.lost is None and work.has_matrix and not work.gaps:
-        total = np.einsum("i,ij->j", work.units, work.values)
-        found = work.survey()
-        jitter_of_parts = 2 * (work.units * found.deviation) ** 2 @ (1 - found.lag_one)
+        found, units = work.survey(), work.units / work.units.max()
+        total = np.einsum("i,ij->j", units, work.values)
+        jitter_of_parts = 2 * (units * found.deviation) ** 2 @ (1 - found.lag_one)
         if np.var(np.diff(total)) < 0.2 * min(jitter_of_parts, np.var(total)):
             yield "their total", unit_rows(total[None])[0]
     # Sorted values follow the normal quantiles, which a drift in time has no cause to do.

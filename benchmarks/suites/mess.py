@@ -1,0 +1,125 @@
+"""Messy tables.
+
+Clean samples are spoilt in the ways of `undergraph.simulate.mess`, and given to the default call with no hint.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+import undergraph as ug
+from benchmarks.harness import Row, Settings, data_folder, errors_row, in_fresh_process, seconds, timed
+from benchmarks.peers import run_peer
+from undergraph.observations.preparation import prepare
+from undergraph.parallel import available_cores
+from undergraph.simulate import markov, mess
+
+_WITH_TARGET = (
+    "mixed-units", "log-normal", "empty-cells", "market-and-tails", "autocorrelated", "prices", "linear-trends", "shares",
+)  # fmt: skip
+
+
+def _f1_row(case: str, scores: list[float], target: float | None) -> Row:
+    mean = float(np.mean(scores))
+    measured = f"F1 {mean:.3f} over {len(scores)} runs"
+    return Row(case, measured) if target is None else Row(case, measured, f"{target:g}", mean >= target)
+
+
+def spoilt_samples(settings: Settings) -> Iterator[Row]:
+    """Accuracy after each kind of mess.
+
+    The graph is random, with two edges for each node and partial correlations of size 0.20 to 0.24; 1000 rows.
+    """
+    for n_nodes, runs in settings.pick([(100, 20), (2000, 2)], [(100, 1)]):
+        clean = [markov.race(n_nodes=n_nodes, rng=settings.rng("clean", n_nodes, run)) for run in range(runs)]
+        for name in ("clean", *mess.MESSES):
+            messes = () if name == "clean" else (name,)
+            spoilt = (mess.spoil(each, *messes, rng=settings.rng(name, n_nodes, run)) for run, each in enumerate(clean))
+            scores = [ug.simulate.compare(ug.fit(each.samples), each).f1 for each in spoilt]
+            yield _f1_row(f"{name}, p={n_nodes}", scores, 0.98 if name in _WITH_TARGET else None)
+        if n_nodes == 100:
+            scores = [ug.simulate.compare(ug.fit(each.samples[:200]), each).f1 for each in clean]
+            yield _f1_row("first 200 rows only, p=100", scores, 0.85)
+
+
+def _workload(name: str, n_nodes: int, rng: np.random.Generator) -> ug.simulate.Simulation:
+    if name == "race":
+        return markov.race(n_nodes=n_nodes, rng=rng)
+    if name in markov.FAMILIES:
+        return markov.wide(name, n_nodes=n_nodes, rng=rng)
+    return ug.simulate.filtered(name, n_nodes=n_nodes, rng=rng)
+
+
+def added_factors(settings: Settings) -> Iterator[Row]:
+    """Errors with one to three common factors.
+
+    The first has loadings from 0.5 to 1.5 on columns of variance 1, the second is a batch of two levels, and the
+    third has loadings of either sign. The target is 15% + 3 more errors than the same samples give without them.
+    """
+    cases = [(name, 20) for name in ("race", "tree", "heat")]
+    cases += [(name, size) for size in (100, 1000) for name in ("race", "hubs", "field", "stars", "heat")]
+    for name, n_nodes in settings.pick(cases, [("race", 100)]):
+        rngs = [settings.rng("factors", name, n_nodes, run) for run in range(settings.pick(3, 1))]
+        clean = [mess.spoil(_workload(name, n_nodes, rng)) for rng in rngs]
+        without = float(np.mean([ug.simulate.compare(ug.fit(each.samples), each).errors for each in clean]))
+        for count in (1, 3):
+            tables = (mess.common_factors(each.samples, rng, count) for each, rng in zip(clean, rngs, strict=True))
+            errors = [ug.simulate.compare(ug.fit(x), each).errors for x, each in zip(tables, clean, strict=True)]
+            row = errors_row(f"{name}, p={n_nodes}, {count} added", errors, round(1.15 * without + 3, 1))
+            yield replace(row, measured=f"{row.measured} ({without:.1f} without)")
+
+
+def invented_factors(settings: Settings) -> Iterator[Row]:
+    """Factors and corrections on clean data.
+
+    Every Markov family and every filter of `undergraph.simulate`, with 1000 rows.
+    """
+    names = ("race", *markov.FAMILIES, *ug.simulate.FILTERS)
+    for n_nodes, runs in settings.pick([(24, 8), (48, 4), (96, 3), (1000, 1)], [(24, 1)]):
+        clean = (_workload(name, n_nodes, settings.rng(name, n_nodes, run)) for name in names for run in range(runs))
+        found = [ug.fit(each.samples).diagnostics for each in clean]
+        invented, corrected = sum(each.n_factors > 0 for each in found), sum(bool(each.steps) for each in found)
+        measured = f"a factor in {invented} of {len(found)} runs; any step in {corrected}"
+        yield Row(f"p={n_nodes}", measured, "no factor", invented == 0)
+
+
+def stock_returns(settings: Settings) -> Iterator[Row]:
+    """Daily log returns of 452 stocks.
+
+    No graph is known, so the measure is the share of edges within a sector. R's huge is asked for as many edges.
+    """
+    folder = data_folder("sp500")
+    returns = np.log(pd.read_csv(folder / "data.csv.gz")).diff().iloc[1:, : settings.pick(None, 100)]
+    sectors = pd.read_csv(folder / "labels.csv").set_index("node").sector[returns.columns].to_numpy()
+
+    def within_sector(adjacency: object) -> str:
+        first, second = adjacency.nonzero()
+        return f"{np.mean(sectors[first] == sectors[second]):.0%} of {len(first) // 2} edges"
+
+    recovery, took = timed(lambda: ug.fit(returns))
+    yield Row("time", seconds(took), "30 s", took <= 30)
+    peer = run_peer("huge.npn", returns.to_numpy(), n_edges=len(recovery.edges))
+    rival = peer.describe() if peer.adjacency is None else f"huge {within_sector(peer.adjacency)}"
+    yield Row("within a sector", within_sector(recovery.adjacency), peers=rival)
+
+
+def _preparation_seconds(n_rows: int, n_columns: int, dtype: str) -> float:
+    table = np.random.default_rng(0).standard_normal((n_rows, n_columns), dtype=dtype)
+    repeats = int(np.clip(10**7 // table.size, 1, 50))
+    return timed(lambda: prepare(table, range(n_columns), n_jobs=available_cores()), repeats)[1]
+
+
+def preparation_time(settings: Settings) -> Iterator[Row]:
+    """The cost of preparation alone, on clean data.
+
+    Peak memory is that of a whole process, the input included.
+    """
+    cases = [(1000, 15, "f8"), (1000, 100, "f8"), (1000, 5000, "f8"), (10**6, 50, "f8"), (1000, 10**6, "f4")]
+    for n_rows, n_columns, dtype in settings.pick(cases, cases[:2]):
+        took, peak = in_fresh_process(_preparation_seconds, n_rows, n_columns, dtype)
+        yield Row(f"{n_rows:,} rows, {n_columns:,} columns", f"{seconds(took)}, {peak:.2g} GB")
+
+
+PARTS = [spoilt_samples, added_factors, invented_factors, stock_returns, preparation_time]
