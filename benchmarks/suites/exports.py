@@ -39,8 +39,10 @@ def export_times(settings: Settings) -> Iterator[Row]:
     """
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        warm_up = _planted("random", 10, settings.rng("warm"))
+        warm_up.to_networkx()
         for extension in FORMATS:
-            _planted("random", 10, settings.rng("warm")).save(folder / f"graph.{extension}")
+            warm_up.save(folder / f"graph.{extension}")
         for n_nodes in settings.pick((100, 5000, 100_000), (100, 2000)):
             result = _planted("random", n_nodes, settings.rng("export", n_nodes))
             for extension in FORMATS:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import undergraph as ug
@@ -100,10 +101,11 @@ def test_names_stay_text(show, make_result, odd):
     assert page.locator("img, i").count() == 1
 
 
-def test_exact_input_is_cut_by_strength(show, make_result):
-    page = show(make_result(range(6), std_error=None, probability=None, filter=None))
+@pytest.mark.parametrize("probability", [None, np.ones(4)])
+def test_certain_edges_are_cut_by_strength(show, make_result, probability):
+    page = show(make_result(range(6), std_error=None, probability=probability, filter=None))
     page.locator("#slider").fill("100")
-    assert (page.inner_text("#measure"), page.inner_text("#count")) == ("Strength ≥", "1 of 4 edges")
+    assert (page.input_value("#measure"), page.inner_text("#count")) == ("strength", "1 of 4 edges")
 
 
 def test_a_large_graph_says_what_it_leaves_out(show, make_result):
@@ -111,3 +113,5 @@ def test_a_large_graph_says_what_it_leaves_out(show, make_result):
     assert "strongest part" in page.inner_text("#notes")
     page.click("#more")
     assert len(column(page, 1)) == 400
+    page.fill("#search", column(page, 1)[0])
+    assert page.evaluate("view.zoom") > 1

@@ -47,10 +47,10 @@ class Scene:
 
     @property
     def opacity(self) -> float:
-        """Lines fade as their total length grows, so that a dense graph is not one blot."""
+        """Lines fade as their total length grows, so that a dense graph is not one blot; sooner if it has colours."""
         lengths = np.linalg.norm(self.positions[self.pairs[:, 0]] - self.positions[self.pairs[:, 1]], axis=1)
         page_widths = lengths.sum() / (np.ptp(self.positions, axis=0).max() or 1.0)
-        return float(np.clip(150 / max(page_widths, 1), 0.05, 0.85))
+        return float(np.clip((50 if self.legend[0].label else 130) / max(page_widths, 1), 0.05, 0.85))
 
 
 def strongest_part(result: Recovery) -> tuple[Ints, Pairs, list[str]]:

@@ -22,9 +22,12 @@ class GraphView {
     this.focus = new Set();
     this.hovered = -1;
 
-    const degree = data.names.map(() => 0);
-    for (const node of [...data.source, ...data.target]) degree[node]++;
-    this.byDegree = [...degree.keys()].sort((a, b) => degree[b] - degree[a]);
+    const neighbours = (this.neighbours = data.names.map(() => []));
+    data.source.forEach((source, edge) => {
+      neighbours[source].push(data.target[edge]);
+      neighbours[data.target[edge]].push(source);
+    });
+    this.byDegree = [...neighbours.keys()].sort((a, b) => neighbours[b].length - neighbours[a].length);
     const sizes = data.figures.weight.map(Math.abs).sort((a, b) => a - b);
     this.fullWeight = sizes[Math.floor(0.98 * (sizes.length - 1))] || 1;
     this.extent = [Math.max(...data.x), Math.max(...data.y)];
@@ -54,10 +57,15 @@ class GraphView {
     this.redraw();
   }
 
-  /** Brings a node to the middle, close enough to read its neighbours' names. */
+  /** Comes close enough to a node to read names, but keeps its neighbours in view. */
   approach(node) {
-    const zoom = Math.max(this.zoom, Math.sqrt(this.data.names.length / 150));
-    if (zoom > 1) this.lookAt(this.data.x[node], this.data.y[node], zoom);
+    const near = [node, ...this.neighbours[node]];
+    const [[left, right], [bottom, top]] = [this.data.x, this.data.y].map((axis) =>
+      [Math.min, Math.max].map((extreme) => extreme(...near.map((other) => axis[other]))));
+    const fitting = (0.8 * Math.min(this.width / (right - left), this.height / (top - bottom))) / this.wholeScale;
+    const zoom = Math.min(fitting, Math.sqrt(this.data.names.length / 150));
+    if (zoom > 1) this.lookAt((left + right) / 2, (bottom + top) / 2, zoom);
+    else this.reset();
   }
 
   zoomBy(factor, left = this.width / 2, top = this.height / 2) {
@@ -203,6 +211,15 @@ class GraphView {
     }
   }
 
+  /** Steps right and down from a node, starting with the one that is furthest from its edges. */
+  sidesByRoom(node) {
+    const angles = this.neighbours[node].map((other) =>
+      Math.atan2(this.top(other) - this.top(node), this.left(other) - this.left(node)));
+    const crowding = ([right, down]) =>
+      Math.max(0.6, ...angles.map((angle) => right * Math.cos(angle) + down * Math.sin(angle)));
+    return [[1, 0], [-1, 0], [0, -1], [0, 1]].sort((a, b) => crowding(a) - crowding(b));
+  }
+
   /** Each label takes the first free side of its node, or is left out. */
   drawLabels(nodes, radius, focus) {
     const { context, data } = this;
@@ -218,7 +235,7 @@ class GraphView {
       const text = letters.length > 26 ? `${letters.slice(0, 16).join("")}…${letters.slice(-8).join("")}` : data.names[node];
       context.font = `${focus.has(node) ? "bold " : ""}${size}px system-ui, sans-serif`;
       const [across, up] = [context.measureText(text).width / 2, size / 2];
-      const free = [[1, 0], [-1, 0], [0, -1], [0, 1]]
+      const free = this.sidesByRoom(node)
         .map(([right, down]) => [
           this.left(node) + right * (radius + 3 + across), this.top(node) + down * (radius + 3 + up), across, up,
         ])

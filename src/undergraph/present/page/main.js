@@ -2,13 +2,16 @@ const byId = (id) => document.getElementById(id);
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 const data = JSON.parse(byId("data").textContent);
-const [search, slider, tooltip] = ["search", "slider", "tooltip"].map(byId);
+const [search, chooser, slider, tooltip] = ["search", "measure", "slider", "tooltip"].map(byId);
 const touches = (edge, nodes) => nodes.has(data.source[edge]) || nodes.has(data.target[edge]);
 
-// Exact input gives no probabilities, and then the slider cuts on strength.
-const measure = data.figures.probability ?? data.figures.weight.map(Math.abs);
-const lowest = data.figures.probability ? Math.floor(100 * Math.min(0.5, ...measure)) / 100 : 0;
-const highest = data.figures.probability ? 0.999 : Math.max(0, ...measure);
+const strength = data.figures.weight.map(Math.abs);
+const { probability, frequency } = data.figures;
+const measures = {
+  ...(probability && { probability: [probability, Math.floor(100 * Math.min(0.5, ...probability)) / 100, 0.999] }),
+  ...(frequency && { frequency: [frequency, 0, 1] }),
+  strength: [strength, 0, Math.max(0, ...strength)],
+};
 const SLIDER_STEPS = 100;
 let focus = new Set();
 
@@ -23,9 +26,10 @@ const view = new GraphView(byId("canvas"), data, {
 });
 
 function update() {
+  const [measure, lowest, highest] = measures[chooser.value];
   const cut = Math.min(lowest + ((highest - lowest) * slider.value) / SLIDER_STEPS, highest);
   const edges = [...measure.keys()].filter((edge) => (measure[edge] ?? highest) >= cut);
-  byId("cut").textContent = data.figures.probability ? cut.toFixed(cut > 0.99 ? 3 : 2) : cut.toPrecision(2);
+  byId("cut").textContent = measure === strength ? cut.toPrecision(2) : cut.toFixed(cut > 0.99 ? 3 : 2);
   byId("count").textContent = `${edges.length.toLocaleString("en")} of ${counted(measure.length, "edge")}`;
   const scope = focus.size === 1 ? `of ${data.names[[...focus][0]]}` : `of ${counted(focus.size, "matching node")}`;
   const searching = focus.size > 0 || search.value.trim() !== "";
@@ -88,7 +92,10 @@ if (data.figures.weight.some((weight) => weight < 0)) {
 }
 
 byId("notes").textContent = data.notes.join(" ");
-byId("measure").textContent = data.figures.probability ? "Probability ≥" : "Strength ≥";
+chooser.append(...Object.keys(measures).map((name) => element("option", name)));
+// Where every edge is certain, a cut on probability would do nothing.
+if (!probability?.some((value) => value < 0.999)) chooser.value = "strength";
+chooser.addEventListener("change", update);
 Object.assign(slider, { min: 0, max: SLIDER_STEPS, value: 0 });
 slider.addEventListener("input", update);
 search.addEventListener("input", findNodes);

@@ -34,7 +34,7 @@ def draw_graph(ax: Axes, result: Recovery, annotations: Annotations) -> None:
     for index, (label, colour, shape) in enumerate(scene.legend):
         rim = (INK, diameter / 14) if label else ("white", diameter / 10 * (diameter > 3))
         style: dict[str, Any] = {"marker": _MARKERS[shape], "linestyle": "", "color": colour, "markeredgecolor": rim[0]}
-        size = diameter * (0.85 if shape in ("square", "diamond") else 1)
+        size = max(diameter, min(1.5 * diameter, 6) if label else 0) * (0.85 if shape in ("square", "diamond") else 1)
         ax.plot(*scene.positions[scene.group == index].T, markersize=size, markeredgewidth=rim[1], zorder=3, **style)
         if label:
             handles.append(Line2D([], [], markersize=7, markeredgewidth=0.5, **style))

@@ -30,7 +30,8 @@ def draw_matrix(ax: Axes, result: Recovery, annotations: Annotations) -> None:
     order = order[np.argsort(group[order], kind="stable")]
     entries = matrix[order][:, order].tocoo()
 
-    limit = float(np.abs(entries.data).max(initial=0)) or 1.0
+    sizes = np.abs(entries.data) if entries.nnz else np.ones(1)
+    limit = float(np.quantile(sizes, 1 if n_nodes <= _NAMED_NODES else 0.95))
     scale = Normalize(-limit, limit)
     if n_nodes <= _IMAGE_NODES:
         drawn = ax.imshow(entries.toarray(), cmap=_COLOURS, norm=scale, interpolation="nearest")
@@ -39,7 +40,9 @@ def draw_matrix(ax: Axes, result: Recovery, annotations: Annotations) -> None:
         drawn = ax.scatter(columns, rows, 3, entries.data, marker="s", cmap=_COLOURS, norm=scale, linewidths=0)  # type: ignore[assignment]
         drawn.set_rasterized(True)
         ax.set(xlim=(-0.5, n_nodes - 0.5), ylim=(n_nodes - 0.5, -0.5), aspect="equal")
-    ax.figure.colorbar(drawn, ax=ax, shrink=0.6).ax.tick_params(labelsize=8)
+    ax.figure.colorbar(drawn, ax=ax, shrink=0.6, extend="both" if limit < sizes.max() else "neither").ax.tick_params(
+        labelsize=8
+    )
 
     ends = np.cumsum(np.bincount(group))
     for end in ends[:-1]:
