@@ -120,7 +120,7 @@ def slides_methods(settings: Settings) -> Iterator[Row]:
         )
         case = f"{method}, {kind}" + (f", width={width}" if width else "")
         yield _row(f"{case}, n={n_nodes:,}", large, 400, 25)
-        if not settings.quick and (width is None or kind.endswith("tree")):
+        if not settings.quick:
             growth, expected = large[1] / small[1], (math.log(n_nodes) / math.log(n_nodes // 10)) ** 2
             yield Row(f"{case}, growth", f"{growth:.2f} times", f"near {expected:.2f}", growth <= 1.25 * expected)
 
@@ -137,7 +137,8 @@ def real_graphs(settings: Settings) -> Iterator[Row]:
     """Real graphs.
 
     Random weights on public graphs, and the published covariance of the ecoli70 gene network. Each is given
-    to every method whose assumption it meets; the figures are queries a node.
+    to every method whose assumption it meets (most of a control-flow graph is one block);
+    the figures are queries a node.
     """
     general = ("auto", "blocks", "separators")
     cases = [
@@ -145,7 +146,10 @@ def real_graphs(settings: Settings) -> Iterator[Row]:
         ("swedish-feeder", ["edges.csv", "open_ties.csv"], general),
         ("bat-phylogeny", ["edges.csv"], _METHODS),
         ("berlin-ubahn", ["edges.csv"], general),
-        *(("control-flow", [f"edges_{name}.csv"], general) for name in ("print_format", "vfscanf", "uip_process")),
+        *(
+            ("control-flow", [f"edges_{name}.csv"], ("auto", "separators"))
+            for name in ("print_format", "vfscanf", "uip_process")
+        ),
     ]
     for name, files, methods in settings.pick(cases, cases[:2]):
         oracle = graph_from_files(name, files, settings.rng(name, files))

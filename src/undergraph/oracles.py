@@ -44,7 +44,7 @@ def from_matrix(matrix: Any, **properties: Any) -> Oracle:
     A frame, or a small array in memory, is checked whole. Of any other matrix only the entries that are
     asked for are read, with the mirror images of some of them to check its symmetry.
     """
-    small = type(matrix) is np.ndarray and matrix.base is None and matrix.size <= _CHECKED_WHOLE**2
+    small = _is_in_memory(matrix) and matrix.size <= _CHECKED_WHOLE**2 and not properties.get("absolute_error")
     if small or hasattr(matrix, "columns") or not hasattr(matrix, "shape"):
         matrix, names = _checked_whole(matrix)
         properties["names"] = names if properties.get("names") is None else properties["names"]
@@ -73,6 +73,15 @@ def from_matrix(matrix: Any, **properties: Any) -> Oracle:
         return values
 
     return StoredOracle(read, shape[0], **properties)
+
+
+def _is_in_memory(matrix: Any) -> bool:
+    """Whether it is a plain array, and no view of a mapped file."""
+    while type(matrix) is np.ndarray:
+        if matrix.base is None:
+            return True
+        matrix = matrix.base
+    return False
 
 
 def _checked_whole(matrix: Any) -> tuple[Floats, Sequence[Hashable]]:

@@ -172,10 +172,12 @@ def _as_oracle(
         raise InputError("The oracle is a path. Open the matrix first, as with np.load(path, mmap_mode='r').")
     elif not callable(given):
         oracle = from_matrix(given, absolute_error=absolute_error)
-    elif n_nodes is None and names is None:
-        raise InputError("A function does not say how many nodes it has. Pass n_nodes.")
+    elif n_nodes is not None:
+        oracle = Oracle(given, n_nodes)
+    elif names is not None:
+        oracle = Oracle(given, len(names))
     else:
-        oracle = Oracle(given, n_nodes if names is None or n_nodes else len(names))
+        raise InputError("A function does not say how many nodes it has. Pass n_nodes.")
 
     if n_nodes is not None and n_nodes != oracle.n_nodes:
         raise InputError(f"n_nodes is {n_nodes:,}, but the oracle has {oracle.n_nodes:,} nodes. Leave n_nodes out.")

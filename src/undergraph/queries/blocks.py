@@ -60,7 +60,7 @@ def _split(ledger: Ledger, piece: Ints, rng: np.random.Generator) -> list[Ints] 
 
     whole = Conditional(ledger, piece, _NO_NODES)
     for attempt in range(_ATTEMPTS):
-        sample = whole.sample(sample_size(len(piece)), attempt, rng)
+        sample = whole.sample(sample_size(len(piece)), len(piece) >> attempt, rng)
         centre, n_separated = most_central(ledger.block(piece, piece[sample]), sample, separates)
         if n_separated:
             parts = Conditional(ledger, np.delete(piece, centre), piece[[centre]]).components(rng)

@@ -10,6 +10,7 @@ from undergraph.queries.rows import Rows, regress, singular, undirected
 
 LARGEST = 15_000
 """The most nodes that are ever inverted: about a minute's work."""
+_MOST_NEIGHBOURS = 120
 _MOST_WORK = 1e11
 _ROWS_AT_ONCE = 256
 
@@ -25,7 +26,8 @@ def invert_densely(ledger: Ledger) -> Rows:
     ledger.add_probes(nodes)
     matrix = ledger.as_correlations(ledger.columns[ledger.store.column_of])
     pools = undirected(ledger.n_nodes, [_candidates(ledger, nodes, matrix, len(nodes))])
-    if (np.diff(pools.indptr).astype(float) ** 3).sum() > _MOST_WORK:
+    degrees = np.diff(pools.indptr).astype(float)
+    if degrees.mean() > _MOST_NEIGHBOURS or (degrees**3).sum() > _MOST_WORK:
         raise not_sparse(pools.nnz // 2, ledger.n_pairs)
     return regress(ledger, pools)
 

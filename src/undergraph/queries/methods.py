@@ -16,6 +16,7 @@ from undergraph.queries.dense import can_invert, invert_densely
 from undergraph.queries.errors import AssumptionError
 from undergraph.queries.ledger import Ledger
 from undergraph.queries.navigate import n_probes, navigate
+from undergraph.queries.plausibility import suspected_rounding
 from undergraph.queries.rows import Rows, leaving_partial
 from undergraph.queries.tree import split_paths
 
@@ -134,6 +135,8 @@ def _auto(ledger: Ledger, request: Request, rng: np.random.Generator) -> Found:
         found = _examine(ledger, rows, request, rng)
         if not found.failed.any():
             return Found(rows, "navigation and regression")
+        if suspected_rounding(ledger):
+            raise _failure(ledger, found, "The matrix's inverse does not seem to be sparse")
         if not can_invert(ledger):
             raise _failure(ledger, found, "The matrix's inverse does not seem to be sparse, and all pairs are too many")
     request.progress("Inverting", 0, 1)

@@ -53,7 +53,7 @@ class Oracle(CovarianceSource):
         signs, logs = np.asarray(answer, float) if np.ndim(answer) == 2 else (1.0, answer)
         return signs * np.exp(logs)
 
-    def label(self, node: int) -> str:
+    def label(self, node: int | np.integer) -> str:
         """The node as messages name it."""
         return str(node) if self.names is None else repr(self.names[node])
 

@@ -57,13 +57,12 @@ class Conditional:
         terms += self._slope_sizes[rows] @ self._link_sizes[columns].T
         return plain - self._slopes[rows] @ self._links[columns].T, np.abs(plain) + terms
 
-    def sample(self, size: int, attempt: int, rng: np.random.Generator) -> Ints:
-        """Random places. Each new attempt draws from a smaller ball, within which fewer correlations are lost."""
-        if not attempt:
+    def sample(self, size: int, reach: int, rng: np.random.Generator) -> Ints:
+        """Random places among the `reach` nearest to a random one. Fewer correlations are lost within a small ball."""
+        if reach >= len(self.piece):
             return rng.choice(len(self.piece), size, replace=False)
         values = self.block(slice(None), rng.integers(len(self.piece), size=1))[0][:, 0]
-        ball = np.argsort(-np.abs(values), kind="stable")[: max(4 * size, len(self.piece) >> (attempt + 1))]
-        return rng.choice(ball, size, replace=False)
+        return rng.choice(np.argsort(-np.abs(values), kind="stable")[: max(reach, 4 * size)], size, replace=False)
 
     def components(self, rng: np.random.Generator) -> list[Ints]:
         """The parts of the piece that are independent of each other.

@@ -26,7 +26,7 @@ def require_sparse(ledger: Ledger, weights: sp.csr_array, variances: Floats) -> 
             f"The matrix's inverse is not sparse: its entries fade away instead of ending, with {n_faint:,} partial "
             f"correlations below {faint:.0e}, at the limit of what can be seen."
         )
-    if (rounding := _rounding(ledger)) and n_edges and sizes.min() < 4 * rounding[2] / variances.min():
+    if (rounding := suspected_rounding(ledger)) and n_edges and sizes.min() < 4 * rounding[2] / variances.min():
         raise AssumptionError(
             f"Some edges, down to a partial correlation of {sizes.min():.2g}, may be no more than rounding."
         )
@@ -59,7 +59,7 @@ def require_definite(weights: sp.csr_array, rng: np.random.Generator) -> None:
 
 def accuracy_advice(ledger: Ledger) -> str:
     """What to state, where answers that were taken as exact seem not to be."""
-    if rounding := _rounding(ledger):
+    if rounding := suspected_rounding(ledger):
         option, value, _ = rounding
         return (
             f"The answers look rounded to few digits: state their accuracy with {option}={value:g}, or pass "
@@ -72,7 +72,7 @@ def accuracy_advice(ledger: Ledger) -> str:
     )
 
 
-def _rounding(ledger: Ledger) -> tuple[str, float, float] | None:
+def suspected_rounding(ledger: Ledger) -> tuple[str, float, float] | None:
     """The option to state, its value, and that error on the scale of a correlation."""
     oracle = ledger.meter.oracle
     stated = oracle.states_accuracy or ledger.accuracy.noisy

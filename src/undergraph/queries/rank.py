@@ -6,7 +6,7 @@ smallest set that separates them (Sullivant, Talaska and Draisma).
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints
+from undergraph.arrays import Floats, Ints, Mask
 from undergraph.compiled import kernel, lean_kernel
 
 
@@ -85,31 +85,30 @@ def balanced_partition(
 
 
 @kernel
-def separator_member(
-    values: Floats,
-    terms: Floats,
+def keeps_rank(
+    across: Floats,
+    across_terms: Floats,
+    links: Floats,
+    link_terms: Floats,
     variances: Floats,
-    sample: Ints,
-    left: Ints,
-    right: Ints,
     rank: int,
     tolerance: float,
     floor: float,
-) -> int:
-    """A node that can join both sides without raising the rank, and so lies in a minimum separator; or -1.
+) -> Mask:
+    """Which nodes can join both sides without raising the rank of their block, as those of a minimum separator can.
 
-    `values` and `terms` hold every node against the sample, and `left` and `right` are places in the sample.
+    Each row of `links` holds a node's covariances with the block's rows, and then with its columns.
     """
-    height, width = len(left), len(right)
+    height, width = across.shape
     block, block_terms = np.empty((height + 1, width + 1)), np.empty((height + 1, width + 1))
+    keeps = np.empty(len(variances), np.bool_)
     for node in range(len(variances)):
         for a in range(height):
-            block[a, width], block_terms[a, width] = values[node, left[a]], terms[node, left[a]]
-        for a in range(height + 1):
-            row = sample[left[a]] if a < height else node
+            block[a, width], block_terms[a, width] = links[node, a], link_terms[node, a]
             for b in range(width):
-                block[a, b], block_terms[a, b] = values[row, right[b]], terms[row, right[b]]
+                block[a, b], block_terms[a, b] = across[a, b], across_terms[a, b]
+        for b in range(width):
+            block[height, b], block_terms[height, b] = links[node, height + b], link_terms[node, height + b]
         block[height, width], block_terms[height, width] = variances[node], 1.0
-        if rank_up_to(block, block_terms, height + 1, width + 1, rank, tolerance, floor) <= rank:
-            return node
-    return -1
+        keeps[node] = rank_up_to(block, block_terms, height + 1, width + 1, rank, tolerance, floor) <= rank
+    return keeps

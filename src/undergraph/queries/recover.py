@@ -1,5 +1,6 @@
 """From an oracle's answers to an estimate of the graph."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +73,8 @@ class _Run:
                 "With a noisy oracle, method='centroid' needs bounds on the sizes of the edges' correlations, such "
                 "as edge_correlations=(0.3, 0.9)."
             )
+        if not ledger.accuracy.noisy:
+            self.request = replace(self.request, edge_correlations=None)
         for _ in range(_MOST_RESTARTS):
             try:
                 return ledger, METHODS[self.request.method](ledger, self.request, self.rng)
@@ -102,7 +105,7 @@ class _Run:
                 "edge_correlations=; or, with samples at hand, ug.fit."
             )
         notices = list(found.notices)
-        certified = request.certify and not ledger.accuracy.noisy and request.edge_correlations is None
+        certified = request.certify and not ledger.accuracy.noisy
         if request.edge_correlations is not None:
             notices.append("A noisy oracle is never certified. If the graph is a tree, it is this one.")
         elif ledger.accuracy.noisy:

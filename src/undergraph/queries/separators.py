@@ -6,19 +6,20 @@ minimum separator of its sides, and recurse in each component, conditionally on 
 
 import numpy as np
 
-from undergraph.arrays import Ints, Pairs, no_pairs
+from undergraph.arrays import Floats, Ints, Pairs, no_pairs
 from undergraph.problem import Progress
 from undergraph.queries.dense import edges_by_inversion
 from undergraph.queries.errors import AssumptionError
 from undergraph.queries.ledger import Ledger
 from undergraph.queries.pieces import MOST_LOPSIDED, Conditional
-from undergraph.queries.rank import balanced_partition, rank_up_to, separator_member
+from undergraph.queries.rank import balanced_partition, keeps_rank, rank_up_to
 from undergraph.queries.rows import Rows, leaving_partial, regress, undirected
 
 WIDEST = 8
 """The search for a partition grows about fivefold with each unit of width."""
-_ATTEMPTS = 8
+_ATTEMPTS = 10
 _RANK_TESTS = 200_000
+_BATCH_ENDS = 4 ** np.arange(2, 16)
 _LEAD = 3
 _SHUFFLES = 3
 """The search for a partition is quick only for sides that take turns early on, so it is run in several orders."""
@@ -38,29 +39,52 @@ def split_at_separators(
 
 def minimum_separator(whole: Conditional, given: Ints, sample: Ints, side: Ints, rank: int) -> Ints | None:
     """Nodes that part the sample's two sides. Each lowers the rank of their block by one, once it is given."""
-    ledger, piece = whole.ledger, whole.piece
-    limits = ledger.accuracy.cancelled, ledger.accuracy.floor
-    left, right = np.flatnonzero(side == 0), np.flatnonzero(side == 1)
-    chosen: list[int] = []
-    current = whole
-    while True:
-        values, terms = current.block(slice(None), sample)
-        values[chosen] = 0.0
-        values[:, np.isin(sample, chosen)] = 0.0
-        across = np.ix_(sample[left], right)
-        block, block_terms = np.ascontiguousarray(values[across]), np.ascontiguousarray(terms[across])
-        remaining = rank_up_to(block, block_terms, len(left), len(right), rank, *limits)
-        if remaining == 0:
-            return piece[chosen]
+    left, right = sample[side == 0], sample[side == 1]
+    few_left, few_right = _fewest_with_rank(whole, left, right, rank)
+    current, others, chosen = whole, np.arange(len(whole.piece)), np.empty(0, np.int64)
+    while remaining := _rank(current, *current.block(left, right), rank):
         if len(chosen) + remaining > rank:
             return None
-        variances = current.variances
-        variances[chosen] = 1.0
-        member = separator_member(values, terms, variances, sample, left, right, remaining, *limits)
-        if member < 0 or member in chosen:
+        # The test against a few nodes of each side costs few columns, and no member can fail it.
+        candidates = _keeping_rank(current, others, few_left, few_right, remaining)
+        for batch in np.split(candidates, _BATCH_ENDS[len(candidates) > _BATCH_ENDS]):
+            if len(member := _keeping_rank(current, batch, left, right, remaining)[:1]):
+                break
+        else:
             return None
-        chosen.append(member)
-        current = Conditional(ledger, piece, np.concatenate([given, piece[chosen]]))
+        chosen = np.append(chosen, member)
+        left, right, few_left, few_right, others = (
+            nodes[nodes != member[0]] for nodes in (left, right, few_left, few_right, others)
+        )
+        current = Conditional(whole.ledger, whole.piece, np.concatenate([given, whole.piece[chosen]]))
+    return whole.piece[chosen]
+
+
+def _rank(piece: Conditional, values: Floats, terms: Floats, limit: int) -> int:
+    accuracy = piece.ledger.accuracy
+    return rank_up_to(
+        values.copy(), terms.copy(), len(values), values.shape[1], limit, accuracy.cancelled, accuracy.floor
+    )
+
+
+def _keeping_rank(piece: Conditional, nodes: Ints, left: Ints, right: Ints, rank: int) -> Ints:
+    accuracy = piece.ledger.accuracy
+    blocks = *piece.block(left, right), *piece.block(nodes, np.concatenate([left, right]))
+    return nodes[keeps_rank(*blocks, piece.variances[nodes], rank, accuracy.cancelled, accuracy.floor)]
+
+
+def _fewest_with_rank(piece: Conditional, left: Ints, right: Ints, rank: int) -> tuple[Ints, Ints]:
+    """Leave out the nodes of each side that the block's rank does not need, the least correlated first."""
+    values, terms = piece.block(left, right)
+    fewest = []
+    for nodes in (left, right):
+        kept = np.ones(len(nodes), bool)
+        for row in np.argsort(np.abs(values).max(axis=1)):
+            kept[row] = False
+            kept[row] = _rank(piece, values[kept], terms[kept], rank) < rank
+        fewest.append(nodes[kept])
+        values, terms = values[kept].T, terms[kept].T
+    return fewest[0], fewest[1]
 
 
 class _Search:
@@ -69,6 +93,8 @@ class _Search:
         self.width, self.widest = width, widest
         self.found: list[Pairs] = []
         self.n_done = 0
+        self.reach = ledger.n_nodes
+        """Samples come from balls of this many nodes. It shrinks when a low rank turns out to be no separation."""
 
     @property
     def sample_size(self) -> int:
@@ -96,12 +122,9 @@ class _Search:
             whole = Conditional(self.ledger, piece, given)
             small = len(piece) <= 4 * self.sample_size
             for attempt in range(1 if small else _ATTEMPTS):
-                separator = self._separator(whole, given, attempt)
-                if separator is not None:
-                    rest = Conditional(self.ledger, np.setdiff1d(piece, separator), np.concatenate([given, separator]))
-                    parts = rest.components(self.rng)
-                    if max(map(len, parts)) <= MOST_LOPSIDED * len(piece):
-                        return separator, parts
+                reach = self.reach if attempt < _ATTEMPTS - 2 else len(piece)
+                if (split := self._try_sample(whole, given, reach)) is not None:
+                    return split
             if small:
                 break
             if self.width == self.widest:
@@ -112,9 +135,24 @@ class _Search:
             self.width += 1
         return None
 
-    def _separator(self, whole: Conditional, given: Ints, attempt: int) -> Ints | None:
+    def _try_sample(self, whole: Conditional, given: Ints, reach: int) -> tuple[Ints, list[Ints]] | None:
+        piece = whole.piece
+        partition = self._partition(whole, whole.sample(self.sample_size, reach, self.rng))
+        if partition is None:
+            return None
+        separator, parts = minimum_separator(whole, given, *partition), []
+        if separator is not None:
+            rest = Conditional(self.ledger, np.setdiff1d(piece, separator), np.concatenate([given, separator]))
+            parts = rest.components(self.rng)
+        if separator is None or len(parts) == 1:
+            self.reach = min(self.reach, max(min(reach, len(piece)) // 3, 4 * self.sample_size))
+        elif max(map(len, parts)) <= MOST_LOPSIDED * len(piece):
+            return separator, parts
+        return None
+
+    def _partition(self, whole: Conditional, sample: Ints) -> tuple[Ints, Ints, int] | None:
+        """The sample, its sides in an even partition of the lowest rank that was found, and that rank."""
         accuracy = self.ledger.accuracy
-        sample = whole.sample(self.sample_size, attempt, self.rng)
         values, terms = whole.block(sample, sample)
         budget = min(_RANK_TESTS, len(whole.piece) ** 2)  # A longer search would cost more than the piece is worth.
         for rank in range(self.width + 2):
@@ -124,5 +162,5 @@ class _Search:
                 block = values.take(order, 0).take(order, 1), terms.take(order, 0).take(order, 1)
                 side = balanced_partition(*block, rank, least, _LEAD, budget, accuracy.cancelled, accuracy.floor)
                 if side[0] == 0:
-                    return minimum_separator(whole, given, sample[order], side, rank)
+                    return sample[order], side, rank
         return None
