@@ -233,6 +233,12 @@ def test_spreadsheets(tmp_path):
     assert_allclose(as_table(read_table(path, sheet="Autumn")).values, 2 * VALUES)
 
 
+def test_numbers_typed_as_text_beside_stored_ones(tmp_path):
+    pytest.importorskip("openpyxl")
+    pd.DataFrame({"a": ["1.841", "384"], "b": ["0,5", "2,25"], "c": [1.841, 2.0]}).to_excel(tmp_path / "a.xlsx")
+    assert_array_equal(as_table(tmp_path / "a.xlsx", drop="column 1").values, [[1841, 0.5, 1.841], [384, 2.25, 2]])
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("large", [False, True])
 def test_binary_formats(large, tmp_path, monkeypatch, saved):

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from undergraph.arrays import Floats, Mask
+from undergraph.errors import InputError
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "<na>", "#n/a", "#na", "#nv", "null", "\\n", "none", "nil"}
@@ -87,6 +88,15 @@ class DecimalMark(NamedTuple):
     """What the cells prove, or None."""
     ambiguous: str | None
     """A cell, such as 1,234, whose value depends on the mark."""
+
+    def settled(self) -> str | None:
+        """The mark, or None when no cell has one."""
+        if self.mark is None and self.ambiguous is not None:
+            raise InputError(
+                f"The number {self.ambiguous} may have decimals or a thousands separator, and no other number settles "
+                "it. Name the decimal mark, with decimal='.' or decimal=','."
+            )
+        return self.mark
 
 
 def find_decimal_mark(cells: Iterable[str]) -> DecimalMark:

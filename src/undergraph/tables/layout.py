@@ -142,16 +142,11 @@ class _Survey:
     def _decimal(self, data: list[Row]) -> str | None:
         if self.document.decimal is not None:
             return self.document.decimal
-        mark, ambiguous = find_decimal_mark(cell for row in data for cell in self.cells(row, self.numeric))
+        found = find_decimal_mark(cell for row in data for cell in self.cells(row, self.numeric))
         delimiter = self.document.delimiter
-        if mark or ambiguous is None:
-            return mark
-        if delimiter == "," or (delimiter != ";" and "," not in ambiguous):
-            return "."
-        raise InputError(
-            f"The number {ambiguous} may have decimals or a thousands separator, and no other number settles it. "
-            "Name the decimal mark, with decimal='.' or decimal=','."
-        )
+        if found.ambiguous and (delimiter == "," or (delimiter != ";" and "," not in found.ambiguous)):
+            return found.mark or "."
+        return found.settled()
 
 
 def find_numeric_table(document: Document, header_row: int | None) -> Layout:

@@ -133,14 +133,18 @@ def read_states(
     states = frame[chosen]
     for row, cell in states[states.isin(_FAILED_FORMULAS)].items():
         raise InputError(f"Row {row} holds {cell!r} in place of a state. Correct or empty that cell.")
-    states = _one_spelling(states.mask(states.isin(_NO_STATE)), labels)
+    states = _one_spelling(_with_gaps(states), labels)
     values = states.to_numpy(object, na_value=None) if states.dtype == object or states.hasnans else states.to_numpy()
     if not sequence:
         return States(values, None, notices)
-    source = as_columns(frame[sequence].mask(frame[sequence] == ""))
+    source = as_columns({name: _one_spelling(_with_gaps(frame[name]), labels) for name in sequence})
     codes = segment_codes(source, list(range(len(sequence))))
     order = np.argsort(codes, kind="stable")
     return States(values[order], codes[order], notices)
+
+
+def _with_gaps(labels: pd.Series) -> pd.Series:
+    return labels.mask(labels.isin(_NO_STATE))
 
 
 def _is_sequence_name(name: Hashable) -> bool:

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from undergraph.errors import InputError
+from undergraph.tables.cells import find_decimal_mark
 
 MOST_BYTES = 4_000_000_000
 """Of text, after decompression. Reading takes about three times as much memory."""
@@ -180,7 +181,7 @@ def _find_delimiter(text: str, candidates: str) -> str:
     from clevercsv.detect import Detector
 
     # Lines from all through the file's opening, which may be a long preamble, and the start of each.
-    lines = [line for line in text[:_PREVIEW_CHARACTERS].split("\n") if line.strip()]
+    lines = [line for line in text[:_PREVIEW_CHARACTERS].split("\n", 3000)[:3000] if line.strip()]
     lines = [line for line in lines if not line.startswith(_COMMENTS)] or lines
     sample = "\n".join(line[:300] for line in lines[:: len(lines) // 30 + 1])
     dialect = Detector().detect(sample, delimiters=list(candidates))
@@ -201,7 +202,9 @@ def _sheet_as_text(content: bytes, reading: Reading) -> Document:
         rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read the file as a spreadsheet: {error}. Save it again as .xlsx or CSV.") from None
-    mark = reading.decimal or "."
+    # Stored numbers are written with the mark of any numbers that were typed as text, so that one rule reads both.
+    typed = (cell for row in rows[:_HEAD_ROWS] for cell in row[:100] if isinstance(cell, str))
+    mark = reading.decimal or find_decimal_mark(typed).settled() or "."
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
         [repr(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else cell for cell in row]
