@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 import undergraph as ug
 from benchmarks.harness import Settings
 from undergraph import commutator as cm
-from undergraph.commutator.bagging import stopped_paths
+from undergraph.commutator.bagging import stopped_paths, winning_path
 from undergraph.commutator.rank import commutant
 from undergraph.problem import Options
 
@@ -105,7 +105,8 @@ def filter_estimates(hidden: ug.simulate.Simulation, settings: Settings, path: P
                 break
         truth = cm.filter_on_spectrum(hidden.adjacency, hidden.covariance)
         grid = np.linspace(truth[0, 0], truth[0, -1], 100)
-        panel.plot(*truth, color="black", label="true f")
+        t = grid / 2  # A result's weights are W f'(0) / f(0), and Fifteen's f has that ratio 2.
+        panel.plot(grid, (1 + 2 * t * t) * np.exp(-t) / (1 - t) ** 3, color="black", label="true f")
         panel.plot(grid, ug.fit(rows).filter(grid), color=_ORANGE, linestyle="--", label="default method")
         panel.plot(*bagged.spectrum, "o", color=_BLUE, markersize=4, label="bagging")
         panel.set(title=f"n = {n_samples:,}" + ("" if exact else " (graph missed)"), xlabel="eigenvalue of W")
@@ -114,41 +115,43 @@ def filter_estimates(hidden: ug.simulate.Simulation, settings: Settings, path: P
 
 
 def held_out_paths(hidden: ug.simulate.Simulation, settings: Settings, path: Path) -> None:
-    """Figure 6, for the subsample that starts best."""
+    """Figure 6, for the subsample that bagging chooses."""
     rng = settings.rng("figure 6")
-    figure, axes = _panels(2, "Figure 6: a subsample's path, against its own K and the whole sample's")
+    figure, axes = _panels(2, "Figure 6: a subsample's path, against its own K and the whole sample's", sharey=True)
     for panel, n_samples in zip(axes, (2000, 10_000), strict=True):
         estimate = cm.sample_estimate(gaussian_rows(hidden.covariance, n_samples, rng))
         whole = cm.backward_path(estimate)
         paths = stopped_paths(
             estimate, whole.entries, lambda part, v=estimate.matrix: cm.backward_path(part, normalisation=v), Options()
         )
-        best = min(paths, key=lambda stopped: stopped.whole_cost[0])
+        best = winning_path(paths)
         panel.semilogy(whole.sizes, best.cost, color=_BLUE, label="subsample")
         panel.semilogy(whole.sizes, best.whole_cost, color=_ORANGE, label="whole sample")
         panel.axhline(best.whole_cost[0], color=_ORANGE, linestyle="--", linewidth=0.8, label="threshold")
         panel.axvline(_TRUE_EDGES, color=_GREY, linestyle=":", label="the true 25 edges")
         panel.set(title=f"n = {n_samples:,}", xlabel="edges left")
         panel.invert_xaxis()
-    axes[0].set_ylabel("squared commutator")
-    axes[0].legend(frameon=False, fontsize=8)
+    axes[0].set(ylabel="squared commutator", ylim=(1e-8, 30))
+    axes[0].legend(frameon=False, fontsize=7, loc="upper left", ncols=1, labelspacing=0.2)
     _save(figure, path)
 
 
 def phase_transition(settings: Settings, path: Path) -> dict[int, dict[float, float]]:
     """Theorem 4. Returns the identifiable share for each N, at each multiple of log(N) / N."""
-    multiples, runs = (0.4, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.4, 1.6), settings.pick(30, 2)
-    figure, (panel,) = _panels(1, f"Theorem 4: identifiability of G(N, p) ({runs} graphs a point)")
+    multiples = (0.4, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.4, 1.6)
+    figure, (panel,) = _panels(1, "Theorem 4: identifiability of G(N, p)")
     shares: dict[int, dict[float, float]] = {}
     for n_nodes, colour in zip(settings.pick((25, 100, 400), (25, 100)), ("#9cc3e6", _BLUE, "#0d2f52"), strict=False):
         rng, diagonal, shares[n_nodes] = settings.rng("phase", n_nodes), np.eye(n_nodes, dtype=bool), {}
+        runs = settings.pick(200 if n_nodes <= 100 else 50, 2)
         for multiple in multiples:
             chance = multiple * np.log(n_nodes) / n_nodes
             graphs = (nx.to_numpy_array(nx.fast_gnp_random_graph(n_nodes, chance, seed=rng)) != 0 for _ in range(runs))
             shares[n_nodes][multiple] = float(np.mean([commutant(graph, diagonal).is_line for graph in graphs]))
-        panel.plot(multiples, list(shares[n_nodes].values()), "o-", color=colour, markersize=4, label=f"N = {n_nodes}")
+        label = f"N = {n_nodes}, {runs} graphs a point"
+        panel.plot(multiples, list(shares[n_nodes].values()), "o-", color=colour, markersize=4, label=label)
     panel.axvline(1, color=_GREY, linestyle=":")
     panel.set(xlabel="p, as a multiple of log(N) / N", ylabel="share identifiable")
-    panel.legend(frameon=False)
+    panel.legend(frameon=False, fontsize=8, loc="upper left")
     _save(figure, path)
     return shares

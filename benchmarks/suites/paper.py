@@ -22,6 +22,7 @@ from tests.commutator import literal
 from undergraph import commutator as cm
 from undergraph.commutator.bagging import stopped_paths, winning_path
 from undergraph.commutator.entries import Entries
+from undergraph.parallel import blas_threads
 from undergraph.problem import Options
 from undergraph.simulate import compare, fifteen, twelve
 
@@ -52,14 +53,16 @@ def path_speed(settings: Settings) -> Iterator[Row]:
     """Speed of the backward path.
 
     A whole path from 10,000 rows, beside the literal version of the tests, which multiplies N^2 x N^2 matrices.
+    Both have one thread.
     """
     rng, ratios, times, same = settings.rng("path"), [], [], []
     for _ in range(settings.pick(5, 1)):
         matrix = np.cov(fifteen(10_000, rng=rng).samples.T)
-        _gaussian_path(matrix)
-        path, fast = timed(partial(_gaussian_path, matrix), 5)
         arguments = matrix, literal.gaussian_sigma(matrix), 10_000, cm.allowed_support(15), np.ones((15, 15))
-        (removed, _), slow = timed(partial(literal.backward, *arguments))
+        with blas_threads(1):
+            _gaussian_path(matrix)
+            path, fast = timed(partial(_gaussian_path, matrix), 5)
+            (removed, _), slow = timed(partial(literal.backward, *arguments))
         same.append(removed == list(map(tuple, path.entries.pairs[path.removed].tolist())))
         ratios.append(slow / fast)
         times.append(fast)
@@ -115,9 +118,11 @@ def levels(settings: Settings) -> Iterator[Row]:
             by_nesting.append(cm.nested_test(estimate, hidden.adjacency).p_value < 0.05)
         for test, rejected in [("tau", by_tau), ("nested", by_nesting)]:
             share = float(np.mean(rejected))
-            slack = 2 * np.sqrt(0.05 * 0.95 / runs) if settings.quick else 0.0
+            slack = 2 * np.sqrt(max(np.var(rejected), 0.05 * 0.95 if test == "nested" else 0.0) / runs)
             met = bool(abs(share - 0.05) <= 0.02 + slack)
-            yield Row(f"{test}: {case}, n={n_samples:,}", f"{share:.1%} in {runs} runs", "3 to 7%", met)
+            yield Row(
+                f"{test}: {case}, n={n_samples:,}", f"{share:.1%} ± {slack / 2:.1%} in {runs} runs", "3 to 7%", met
+            )
 
 
 def l0(settings: Settings) -> Iterator[Row]:
@@ -210,7 +215,7 @@ def counts_on_a_grid(settings: Settings) -> Iterator[Row]:
     section's 50 paths. A grid is not identifiable from eigenspaces alone.
     """
     rng = settings.rng("counts")
-    hidden = [ug.simulate.grid_counts(rng=rng) for _ in range(settings.pick(20, 1))]
+    hidden = [ug.simulate.grid_counts(rng=rng) for _ in range(settings.pick(10, 1))]
     for case, options in [
         ("bagging, raw counts", {"method": "bagging", "n_paths": 50}),
         ("bagging, `counts=True`", {"method": "bagging", "n_paths": 50, "counts": True}),

@@ -67,6 +67,14 @@ def test_ties_are_reported():
     assert not ug.fit_matrix(expm(weights), forbidden=[(0, 3)]).diagnostics.notices
 
 
+def test_the_plainer_filter_breaks_a_tie():
+    """K is also a polynomial, of degree 6, in the cycle that skips 13 nodes at a time."""
+    cycle = nx.to_numpy_array(nx.cycle_graph(27))
+    result = ug.fit_matrix(cycle + 0.1 * cycle @ cycle + cycle @ cycle @ cycle)
+    assert compare(result, cycle).errors == 0
+    assert result.diagnostics.details["ties"]
+
+
 def test_components_and_isolated_nodes():
     weights = block_diag(weighted(nx.wheel_graph(6)), [[0]], weighted(nx.grid_2d_graph(3, 4)), [[0, 0.7], [0.7, 0]])
     result = ug.fit_matrix(5 * expm(weights))

@@ -101,6 +101,7 @@ def test_independent_columns_give_no_edges(method):
     result = ug.fit(np.random.default_rng(0).standard_normal((500, 6)), method=method)
     assert result.edges.empty
     assert "no evidence" in notices(result)
+    assert ug.fit(np.ones((50, 3)), method=method).edges.empty
 
 
 def test_constants_copies_and_empty_cells(planted):

@@ -103,6 +103,8 @@ def _from_rows(
     steps: tuple[str, ...] = ()
     if counts:
         rows, steps = prepare_counts(rows, names)
+    if not len(names):
+        return covariance_estimate(np.empty((0, 0)), len(rows)), ()
     seen = (~np.isnan(rows)).astype(np.float32)
     for first, second in np.argwhere(seen.T @ seen < 2)[:1]:
         raise InputError(
@@ -125,8 +127,9 @@ def _units_notice(covariance: Floats, names: Sequence[Hashable], method: str) ->
     variances = covariance.diagonal()
     if not len(variances) or variances.max() <= _WIDE_VARIANCES * variances.min():
         return ()
+    widest, narrowest = names[int(variances.argmax())], names[int(variances.argmin())]
     return (
-        f"The variance of {names[int(variances.argmax())]!r} is {variances.max() / variances.min():.3g} times that of "
-        f"{names[int(variances.argmin())]!r}. method={method!r} depends on the columns' units, so it suits only columns "
-        "that share one; method='auto' does not depend on them.",
+        f"The variance of {widest!r} is {variances.max() / variances.min():.3g} times that of {narrowest!r}. "
+        f"method={method!r} depends on the columns' units, so it suits only columns that share one; "
+        "method='auto' does not depend on them.",
     )

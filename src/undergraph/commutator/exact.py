@@ -19,9 +19,11 @@ from undergraph.commutator.sparsest import PLAIN, Choice, choose_sparsest, is_in
 from undergraph.commutator.spectrum import filter_members, natural_scaling, unit_radius
 from undergraph.commutator.subspace import Candidate, Subspace
 from undergraph.errors import InputError
+from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
 
 MAX_EXACT_NODES = 5000
+_THREADED_NODES = 600
 _EXACT_RESIDUE = 1e-8
 
 
@@ -69,7 +71,8 @@ def fit_exact(matrix: Floats, options: Options, *, self_loops: Iterable[int] = (
     blocks = [np.ix_(*[np.flatnonzero(labels == label)] * 2) for label in np.flatnonzero(np.bincount(labels) > 1)]
     parts = []
     for block in blocks:
-        parts.append(_solve_component(matrix[block], allowed[block], required[block], options))
+        with blas_threads(options.n_jobs if block[0].size > _THREADED_NODES else 1):
+            parts.append(_solve_component(matrix[block], allowed[block], required[block], options))
         options.progress("Components", len(parts), len(blocks))
 
     shapes = [part.choice.best.weights for part in parts]
@@ -201,8 +204,8 @@ def _notices(parts: list[_Component], details: dict[str, Any]) -> tuple[str, ...
         )
     elif details["ties"]:
         notices.append(
-            f"It ties with {len(details['ties'])} other graph(s) of as many edges, and was preferred because the matrix "
-            "is a smoother function of it. The others are in diagnostics.details['ties']."
+            f"It ties with {len(details['ties'])} other graph(s) of as many edges, and was preferred because the "
+            "matrix is a smoother function of it. The others are in diagnostics.details['ties']."
         )
     if len(parts) > 1:
         notices.append(

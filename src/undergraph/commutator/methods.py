@@ -20,6 +20,7 @@ from undergraph.commutator.settings import PaperSettings
 from undergraph.commutator.significance import lack_of_fit, tau_statistics
 from undergraph.commutator.spectrum import filter_members, natural_scaling, unit_radius
 from undergraph.errors import InputError
+from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options, Progress, silent
 from undergraph.selection import select, vague_prior
 
@@ -111,7 +112,9 @@ def fit_commutator(
     entries = Entries.of(allowed, n_nodes, directed=directed)
     constraint = constraint_matrix(estimate.matrix, normalisation)
     problem = _Problem(estimate, entries, required, constraint, options, settings)
-    return _report(problem, {"backward": _backward, "bagging": _bagging, "l0": _l0}[method](problem), method, normalise)
+    with blas_threads(1):
+        choice = {"backward": _backward, "bagging": _bagging, "l0": _l0}[method](problem)
+        return _report(problem, choice, method, normalise)
 
 
 def _shows_dependence(estimate: MatrixEstimate, allowed: Mask) -> bool:

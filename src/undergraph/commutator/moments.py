@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from undergraph.arrays import Floats
+from undergraph.commutator.entries import dense
 from undergraph.commutator.estimate import EntryNoise, FactorNoise, MatrixEstimate, Noise, covariance_root
 from undergraph.errors import InputError
 
@@ -18,7 +19,10 @@ _BLOCK_ROWS = 4096
 
 def covariance_estimate(covariance: ArrayLike, n_samples: int) -> MatrixEstimate:
     """The covariance of `n_samples` Gaussian rows. Its errors are independent in its own eigenbasis."""
-    matrix = np.asarray(covariance, float)
+    matrix = dense(covariance)
+    if not (n_samples >= 1 and np.all(np.abs(matrix - matrix.T) <= 1e-6 * np.abs(matrix).max(initial=0))):
+        raise InputError("covariance_estimate needs a symmetric matrix, and a positive number of samples.")
+    matrix = (matrix + matrix.T) / 2
     values, vectors = np.linalg.eigh(matrix)
     spread = np.sqrt(np.maximum(values, 0.0))
     std_error = np.outer(spread, spread) * np.sqrt((1 + np.eye(len(matrix))) / n_samples)
@@ -28,6 +32,10 @@ def covariance_estimate(covariance: ArrayLike, n_samples: int) -> MatrixEstimate
 def sample_estimate(samples: ArrayLike, *, moments: Moments = "gaussian") -> MatrixEstimate:
     """The covariance of independent rows. Each entry uses every row in which neither of its cells is NaN."""
     values = np.asarray(samples, float)
+    if values.ndim != 2 or len(values) < 2 or np.isinf(values).any():
+        raise InputError(f"Samples must be a table of at least 2 rows, with no infinity; the shape is {values.shape}.")
+    if moments not in ("gaussian", "empirical"):
+        raise InputError(f"Unknown moments {moments!r}. Choose from 'gaussian', 'empirical'.")
     n_rows, n_nodes = values.shape
     if moments == "empirical" and n_nodes > MAX_EMPIRICAL_NODES:
         raise InputError(

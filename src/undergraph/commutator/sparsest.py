@@ -59,13 +59,10 @@ def choose_sparsest(
         for schedule in _SCHEDULES[:4]:
             if not search.is_spent():
                 search.descend(start, *schedule)
-    sparsest = [found for found in search.found.values() if len(found.kept) == search.fewest]
-    if search.is_decisive and any(roughness(space, found) < PLAIN for found in sparsest):
-        search.hits = _ENOUGH_HITS  # What remains is only a short look for ties.
     likely = np.argsort(-generic)[: 8 * space.n_nodes]
     likely = likely[np.argsort(-np.sum(space.rows(likely) ** 2, axis=1))[: 3 * space.n_nodes]]
     for attempt, schedule in enumerate(cycle(_SCHEDULES)):
-        if search.is_spent() or (attempt >= 4 * len(_SCHEDULES) and search.hits >= _ENOUGH_HITS):
+        if search.is_spent() or (attempt >= 4 * len(_SCHEDULES) and (search.is_plain or search.hits >= _ENOUGH_HITS)):
             break
         # The projection of a single edge leans toward W, however rough f is.
         start = space.rows(rng.choice(likely, 1))[0] if attempt % 2 else np.zeros(space.dimension)
@@ -85,7 +82,8 @@ def choose_sparsest(
 
 def roughness(space: Subspace, found: Candidate) -> float:
     eigenvalues = found.coordinates / space.spaces.root_sizes
-    return tangent_at_zero(np.array([eigenvalues, space.spaces.values])[:, np.argsort(eigenvalues)]).roughness
+    spectrum = np.array([eigenvalues, space.spaces.values])[:, np.argsort(eigenvalues)]
+    return tangent_at_zero(spectrum, rounding=PLAIN / 100).roughness
 
 
 def _smooth_starts(space: Subspace) -> Iterator[Floats]:
@@ -108,13 +106,15 @@ class _Search:
         self.found: dict[bytes, Candidate] = {}
         self.partial: dict[bytes, Candidate] = {}
         self.fewest, self.hits = len(space.pairs) + 1, 0
+        self.is_plain = False
 
     @property
     def is_decisive(self) -> bool:
         return self.fewest <= self.decisive_size
 
     def is_spent(self) -> bool:
-        budget = min(_MAX_STEPS, _WORK / self.space.n_nodes**3, 200 * self.space.dimension**2)
+        work = _WORK / 30 if self.is_plain else _WORK  # Then all that remains is a short look for ties.
+        budget = min(_MAX_STEPS, work / self.space.n_nodes**3, 200 * self.space.dimension**2)
         return self.space.n_steps > (budget if self.is_decisive else max(min(4 * budget, _MAX_STEPS), 100))
 
     def descend(self, point: Floats, stages: tuple[float, ...], power: float) -> None:
@@ -151,6 +151,8 @@ class _Search:
     def _look_within(self, found: Candidate) -> None:
         """A polynomial in W holds W within its support."""
         points = self.space.within(found.kept)
+        if len(found.kept) == self.fewest:
+            self.is_plain = self.is_decisive and points.shape[1] == 1 and roughness(self.space, found) < PLAIN
         if 1 < points.shape[1] < self.space.dimension:
             inner = Subspace(self.space.spaces, self.space.basis @ points, self.space.allowed, self.space.resolution)
             if (choice := choose_sparsest(inner, self.acceptable, self.rng)) is not None:

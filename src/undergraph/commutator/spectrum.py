@@ -39,22 +39,28 @@ class Tangent(NamedTuple):
     """The curve's mean error on left-out values, as a share of the values' spread."""
 
 
-def tangent_at_zero(spectrum: Floats) -> Tangent:
-    """f(0) and f'(0), from a polynomial fitted to f, log f or 1 / f: whichever best predicts left-out values."""
+def tangent_at_zero(spectrum: Floats, rounding: float = 1e-12) -> Tangent:
+    """f(0) and f'(0), from a polynomial fitted to f, log f or 1 / f: whichever best predicts left-out values.
+
+    Among curves whose error is mere `rounding`, the one of lowest degree counts as the smoothest.
+    """
     points, values = _distinct(spectrum)
     radius, best = np.abs(points).max(), Tangent(np.nan, np.nan, np.inf)
     if np.ptp(values) == 0:
         return best
+    spread = np.ptp(values) * np.std(values / np.ptp(values))  # Squares of the values themselves may overflow.
     forms: list[tuple[Floats, Any, Any]] = [(values, lambda y: y, np.ones_like)]
     if values.min() > 0:
-        forms = [(np.log(values), np.exp, np.exp), (1 / values, np.reciprocal, lambda y: -(y**-2.0)), *forms]
+        least = values.min()
+        reciprocal = least / values, lambda y: least / y, lambda y: -least / y / y
+        forms = [(np.log(values), np.exp, np.exp), reciprocal, *forms]
     for degree in range(1, min(max(1, len(points) // 2 - 1), _MAX_DEGREE) + 1):
         basis, triangle = np.linalg.qr(chebyshev.chebvander(points / radius, degree))
         left_out = np.maximum(1 - np.sum(basis**2, axis=1), 1e-12)
         for transformed, inverse, derivative in forms:
             misses = (transformed - basis @ (basis.T @ transformed)) / left_out
-            error = np.mean(np.abs(misses * derivative(transformed))) / values.std() if len(points) > 2 else 0.0
-            if (error := max(float(error), 1e-12)) < 0.8 * best.roughness:
+            error = np.mean(np.abs(misses * derivative(transformed))) / spread if len(points) > 2 else 0.0
+            if (error := max(float(error), rounding * degree)) < 0.8 * best.roughness:
                 curve = np.linalg.lstsq(triangle, basis.T @ transformed)[0]
                 height, slope = chebyshev.chebval(0.0, curve), chebyshev.chebval(0.0, chebyshev.chebder(curve))
                 with np.errstate(all="ignore"):
