@@ -17,3 +17,4 @@ from .result import Recovery as Recovery
 from .result import load as load
 
 __version__: str
+from .tables import read_table as read_table
