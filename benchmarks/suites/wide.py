@@ -27,9 +27,10 @@ _GENIE_FAMILIES = ("tree", "grid", "random", "hubs", "field", "chain")
 def race_accuracy(settings: Settings) -> Iterator[Row]:
     """Accuracy on the race's graphs.
 
-    Partial correlations of size 0.20 to 0.24. The figure is the mean F1 with its standard error.
+    Partial correlations of size 0.20 to 0.24. The figure is the mean F1 with its standard error, and a
+    mean within two of these meets its target. Large trees have hubs, which force all their weights lower.
     """
-    for n_nodes, runs in settings.pick({100: 30, 1000: 8, 5000: 3}, {100: 4, 1000: 2}).items():
+    for n_nodes, runs in settings.pick({100: 30, 1000: 12, 5000: 8}, {100: 4, 1000: 2}).items():
         for kind in markov.RACE_GRAPHS:
             cases = (markov.race(kind, n_nodes=n_nodes, rng=settings.rng(kind, n_nodes, run)) for run in range(runs))
             scores = [compare(ug.fit(case.samples), case).f1 for case in cases]

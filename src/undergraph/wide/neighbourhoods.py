@@ -59,7 +59,7 @@ class Search:
         self.keys = np.empty(0, np.int64)
         self.scores = np.empty((0, 2))
         self.is_edge = np.empty(0, bool)
-        self._has_hubs = False
+        self._prior_on_scores = False
         self._scored_at = np.empty(0, np.int32)
         self._changed_at = np.zeros(self.n_nodes, np.int32)
         self._clock = 0
@@ -101,14 +101,11 @@ class Search:
             structure, exploring = learn_structure(self.n_nodes, self.edges()), round_ < _EXPLORING_ROUNDS
             if exploring:  # An edge that should replace another would close a triangle with it first.
                 structure = structure.without_penalties()
-            self._has_hubs = structure.attraction > 0
             self.consider(np.concatenate([candidates(self.regressions.degree), self._two_steps_apart(structure)]))
             before = self.is_edge.copy()
             active, offset = self._active(structure)
-            z, unit = self._evidence(active)
-            typical = np.where(offset < np.inf, offset, 0.0)
-            prior = sampled_prior(z, unit, typical, len(structure.edge_keys), self.n_pairs, self.regressions.n_samples)
-            if round_ == 0 and self._has_hubs:
+            prior = self._learn_prior(active, np.where(offset < np.inf, offset, 0.0), structure)
+            if round_ == 0 and structure.attraction:
                 # A hub's neighbour may have settled for one of its siblings; let it choose again, now that hubs count.
                 self._toggle(active[self.is_edge[active] & (self._log_odds(active, offset, prior) < _BEYOND_DOUBT)])
                 self.consider(self.keys[:0])
@@ -151,12 +148,26 @@ class Search:
         offset[locate(self._required, keys)[1]] = np.inf
         return active, offset
 
-    def _evidence(self, index: Ints) -> tuple[Floats, Floats]:
-        """Scores and their units. A hub's partial correlations are bound to be small, however clear its edges; so
-        in a graph with hubs, the prior on weights is a prior on the scores themselves.
+    def _learn_prior(self, active: Ints, offset: Floats, structure: StructurePrior) -> EdgePrior:
+        """A strong hub's partial correlations are bound to be small, however clear its edges. So where there
+        are hubs, the prior on weights may be a prior on the scores themselves, if that explains them better.
         """
+        trials = []
+        for on_scores in (False, True):
+            self._prior_on_scores = on_scores
+            z, unit = self._evidence(active)
+            prior = sampled_prior(z, unit, offset, len(structure.edge_keys), self.n_pairs, self.regressions.n_samples)
+            if not structure.attraction:
+                return prior
+            gain = np.logaddexp(0, prior.posterior_log_odds(z * unit, unit, offset)).sum()
+            trials.append((gain - self.n_pairs * np.logaddexp(0, prior.log_odds), on_scores, prior))
+        _, self._prior_on_scores, prior = max(trials)
+        return prior
+
+    def _evidence(self, index: Ints) -> tuple[Floats, Floats]:
+        """Scores, and the units that turn them into the prior's weights."""
         z, unit = self.scores[index].T
-        return z, np.full(len(z), self.regressions.n_samples**-0.5) if self._has_hubs else unit
+        return z, np.full(len(z), self.regressions.n_samples**-0.5) if self._prior_on_scores else unit
 
     def _log_odds(self, index: Ints, offset: Floats, prior: EdgePrior) -> Floats:
         z, unit = self._evidence(index)

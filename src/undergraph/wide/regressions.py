@@ -108,27 +108,18 @@ class Regressions:
     def _over_pairs(self, n_outputs: int, pairs: Pairs, stage: str) -> Floats:
         parts, state, client = self._parts(len(pairs)), self._state(), self.options.client
         if len(parts) == 1:
-            return _examined(*state, self.n_samples, pairs, n_outputs)
+            return _examined(pairs, n_outputs, self.n_samples, *state)
         remote = client is not None and len(parts) >= _TASKS_FOR_CLUSTER and len(self.matrix) == 0
         remote = remote and fits_on_workers(sum(array.nbytes for array in state), client)
         shared = self.matrix, self._shared_factor, *map(Shared, state[2:])
-        tasks = [(*shared, self.n_samples, pairs[part], n_outputs) for part in parts]
+        tasks = [(pairs[part], n_outputs, self.n_samples, *shared) for part in parts]
         return np.concatenate(list(map_tasks(_examined, tasks, self.options, stage=stage, local=not remote)))
 
 
-def _examined(
-    matrix: Floats,
-    factor: Ints,
-    blocks: Ints,
-    degree: Ints,
-    start: Ints,
-    inverses: Floats,
-    n_samples: float,
-    pairs: Pairs,
-    n_outputs: int,
-) -> Floats:
+def _examined(pairs: Pairs, n_outputs: int, n_samples: float, *state: Floats) -> Floats:
+    matrix, factor, blocks, degree, start, inverses = state
     out, weights, ends = np.empty((len(pairs), n_outputs)), np.empty((3, blocks.shape[1])), np.empty((2, 4))
-    _examine(_read_only(matrix), factor, blocks, degree, start, inverses, n_samples, pairs, weights, ends, out)
+    _examine(pairs, n_samples, _read_only(matrix), factor, blocks, degree, start, inverses, weights, ends, out)
     return out
 
 
@@ -206,14 +197,14 @@ def _z_score(correlation: float, n_samples: float) -> float:
 
 @summing_kernel
 def _examine(
+    pairs: Pairs,
+    n_samples: float,
     matrix: Floats,
     factor: Ints,
     blocks: Ints,
     degree: Ints,
     start: Ints,
     inverses: Floats,
-    n_samples: float,
-    pairs: Pairs,
     weights: Floats,
     ends: Floats,
     out: Floats,
