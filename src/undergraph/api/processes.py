@@ -235,8 +235,8 @@ def _fit_prepared(
         notices.append(notice)
     if regression.n_samples < 10 * len(series.values):
         notices.append(
-            f"{counted(int(regression.n_samples), 'step')} of {len(series.values)} variables can show only the strongest "
-            "links; a missing edge says little."
+            f"{counted(int(regression.n_samples), 'step')} of {len(series.values)} variables can show only the "
+            "strongest links; a missing edge says little."
         )
     rough = symmetry.rough
     options = options_for(directed=is_directed)

@@ -181,7 +181,7 @@ def state_notices(labels: Sequence[Hashable], counts: Floats, edges: Pairs) -> I
         shown = "; ".join(listed(labels, np.flatnonzero(group == each), 3) for each in range(min(n_groups, 4)))
         yield f"The states form {n_groups} components that never communicate: {shown}{'; ...' if n_groups > 4 else '.'}"
     if len(never_left := np.flatnonzero(counts.sum(axis=1) == 0)):
-        yield f"No step was seen from {listed(labels, never_left)}, so the data do not show where the chain goes from there."
+        yield f"No step was seen from {listed(labels, never_left)}, so the data do not show what follows."
     moved = counts.sum(axis=0) + counts.sum(axis=1) > 2 * counts.diagonal()
     if len(unplaced := np.setdiff1d(np.flatnonzero(moved), edges)) and len(edges):
         yield (

@@ -65,7 +65,7 @@ def prepare_series(values: Any, names: Sequence[Hashable], segments: Ints | None
     n_rows, n_columns = values.shape
     if n_columns > MAX_VARIABLES:
         raise InputError(
-            f"The series has {n_columns:,} columns and {n_rows:,} rows, and fit_series takes up to {MAX_VARIABLES} columns. "
+            f"The series has {n_columns:,} columns and {n_rows:,} rows, and the limit is {MAX_VARIABLES} columns. "
             "Pass fewer, or use fit, which takes any number. If time runs along the columns, transpose the table."
         )
     if n_rows <= _LEAST_STEPS:
@@ -190,6 +190,6 @@ def unit_root_notice(series: Series, regression: Regression) -> str | None:
         )
     return (
         f"The series has a unit root, or one too near it to tell (modulus {abs(roots[largest]):.4f}), mainly in "
-        f"{columns}. It is not stationary, so standard "
-        "errors and probabilities are rough. The graph is that of the levels; for that of the changes, pass differences."
+        f"{columns}. It is not stationary, so standard errors and probabilities are rough. The graph is that of "
+        "the levels; for that of the changes, pass differences."
     )

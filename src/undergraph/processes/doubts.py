@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
+from scipy.special import ndtr
 
 from undergraph.arrays import symmetric_matrix
 from undergraph.processes.choice import Timing, is_dense
@@ -37,21 +38,22 @@ def doubts(
         yield NOT_SPARSE
     if best.is_full:
         yield f"The search stopped at its limit of about {model.most_edges:,} edges, so weaker ones are missing."
-    elif (hidden := _hidden_pairs(best)) * best.support.mean() >= 1:
+    elif _edges_unseen(best) > 1.3:
         yield (
-            f"At {hidden:,} or more other pairs an edge of typical weight would not stand out from the noise, so edges "
-            "are probably missing. More data, or shorter gaps, would tell."
+            "An edge of typical weight could be lost in the noise, so some are probably missing. More data, or shorter "
+            "gaps, would tell."
         )
     ties = [rival for rival in rivals if rival.model.temper == 1 and rival.score < best.score + _TIE]
     if (differing := max((int(np.sum(rival.support != best.support)) for rival in ties), default=0)) > 3:
         yield f"Another graph, which differs in {differing} pairs, fits as well. The data do not decide between them."
 
 
-def _hidden_pairs(best: ProcessFit) -> int:
-    """The absent pairs, among the most promising, that the data say too little about."""
+def _edges_unseen(best: ProcessFit) -> float:
+    """Of as many edges as were found, how many would fail to reach three standard errors at a lowish weight."""
     tableau = Tableau.around(best, 150)
     std_error = tableau.conditional()[1][~tableau.inside]
-    return int(np.sum(2.5 * std_error > np.median(np.abs(best.point.weights))))
+    missed = ndtr(3 - np.quantile(np.abs(best.point.weights), 0.25) / std_error)
+    return float(missed.mean() * best.support.sum()) if len(missed) else 0.0
 
 
 def _even_gaps(best: ProcessFit, rough: Symmetrised, edges: Edges) -> Iterator[str]:

@@ -12,7 +12,7 @@ from undergraph.problem import GoodnessOfFit, Options
 from undergraph.processes.directions import Directions
 
 _PSEUDO_COUNT = 0.25
-"""Added to observed and expected counts alike, so that a graph that rules out an observed jump can still be improved."""
+"""Added to observed and expected counts alike, so that ruling out an observed jump costs a finite amount."""
 
 
 class Evidence(ABC):

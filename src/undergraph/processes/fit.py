@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from undergraph.arrays import Floats
+from undergraph.arrays import Floats, pair_keys
 from undergraph.errors import InputError
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
@@ -15,7 +15,9 @@ from undergraph.processes.model import Model
 from undergraph.processes.objective import ProcessFit
 from undergraph.processes.report import ONE_STEP, ProcessEstimate, observed_steps, report
 from undergraph.processes.starts import Symmetrised
-from undergraph.search import PairSpace, refine, report_edges
+from undergraph.processes.swaps import settle_swaps
+from undergraph.search import Edges, PairSpace, refine, report_edges, search
+from undergraph.selection import select
 
 MAX_VARIABLES = 500
 """The most nodes for a `Regression`, whose time grows with their cube."""
@@ -35,12 +37,22 @@ def fit_process(
         if counts is not None and is_hopeless(best):
             return observed_steps(counts, rough, space, directed)
         refined, prior = refine(best, space, evidence.n_samples)
-        best = best if refined is best else best_model(refined, timing)
+        swapped, rival_odds = settle_swaps(refined, prior)
+        swapped = swapped if swapped is refined else search(swapped, space, evidence.n_samples, prior)
+        best = best if swapped is best else best_model(swapped, timing)
         if counts is not None and best.model.law == ONE_STEP:
             best, space = _with_every_step(best, counts)
         best = ProcessFit.polished(best.support, best.point, tight=True)
-        edges = report_edges(best, space, prior, options.fdr)
+        edges = _less_rivals(report_edges(best, space, prior, None), space, rival_odds, options.fdr)
         return report(best, edges, rough, timing, tuple(doubts(best, rivals, rough, edges, timing)))
+
+
+def _less_rivals(edges: Edges, space: PairSpace, rival_odds: Floats, fdr: float | None) -> Edges:
+    """Share each edge's probability with the pairs that could replace it. The likeliest of them stays by default."""
+    odds = rival_odds[np.isin(pair_keys(space.pairs), pair_keys(edges.pairs))]
+    probability = edges.probability / (1 + odds)
+    keep = slice(None) if fdr is None else select(probability, fdr)
+    return Edges(edges.pairs[keep], edges.weight[keep], edges.std_error[keep], probability[keep])
 
 
 def fit_noisy_matrix(matrix: Floats, std_error: Floats, options: Options) -> GraphEstimate:

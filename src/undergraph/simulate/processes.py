@@ -59,7 +59,7 @@ def directed_chain(n_samples: int, *, graph: Any = None, gaps: Gaps = "poisson",
 
 
 def var(n_samples: int, *, graph: Any = None, gaps: Gaps = "poisson", noise: Any = 1.0, rng: Seed = None) -> Simulation:
-    """x <- W x + noise, with W the graph scaled to spectral radius 0.9. `noise` is a deviation, or one for each node."""
+    """x <- W x + noise, with W the graph scaled to spectral radius 0.9. `noise` is one deviation, or one a node."""
     random = generator(rng)
     weights = _stable(graph, random)
     drawn = _draw_gaps(gaps, 0.7, n_samples, random)
