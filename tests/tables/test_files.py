@@ -141,7 +141,7 @@ def test_missed_samples_stay_as_gaps_and_sparse_rows_stay_too(saved):
 
 
 def test_a_file_in_many_pieces(saved, monkeypatch):
-    monkeypatch.setattr(body, "_PIECE_CHARACTERS", 1)
+    monkeypatch.setattr(body, "_PIECE_BYTES", 1)
     values = np.tile(VALUES, (300, 1))
     frame = pd.DataFrame(values, columns=list(NAMES)).assign(note="two\nlines").astype({"flow": object})
     frame.loc[8000, "flow"] = f"({-values[8000, 2]})" if values[8000, 2] < 0 else f"${values[8000, 2]}"

@@ -15,8 +15,8 @@ from undergraph.tables.cells import MISSING
 from undergraph.tables.layout import Layout
 from undergraph.tables.text import Document
 
-_PIECE_CHARACTERS = 1 << 22
-_EXACT_CHARACTERS = 1 << 21
+_PIECE_BYTES = 1 << 22
+_EXACT_BYTES = 1 << 21
 """Up to this size, numbers are rounded correctly. pandas' usual parser is faster, and may be off in the last digit."""
 _MISSING_SPELLINGS = sorted({spell(word) for word in MISSING for spell in (str, str.upper, str.title)} | {"NaN"})
 
@@ -26,7 +26,7 @@ def read_body(document: Document, layout: Layout, *, as_text: bool = False) -> t
     pieces = _pieces(document, layout)
     options: dict[str, Any] = {"dtype": object, "na_filter": False}
     if not as_text:
-        exact = layout.stop - layout.start <= _EXACT_CHARACTERS
+        exact = layout.stop - layout.start <= _EXACT_BYTES
         options = {"na_values": _MISSING_SPELLINGS, "keep_default_na": False, "decimal": layout.decimal or "."}
         options["float_precision"] = "round_trip" if exact else None
     with ThreadPoolExecutor(min(available_cores(), len(pieces))) as pool:
@@ -42,18 +42,18 @@ def read_body(document: Document, layout: Layout, *, as_text: bool = False) -> t
 def _pieces(document: Document, layout: Layout) -> list[tuple[int, int]]:
     """Stretches of whole rows for the threads. Each costs time for every column, so each has thousands of rows."""
     text = document.text
-    size = max(_PIECE_CHARACTERS, 2000 * (text.index("\n", layout.start) - layout.start))
+    size = max(_PIECE_BYTES, 2000 * (text.index(b"\n", layout.start) - layout.start))
     pieces, start, stop = [], layout.start, layout.start
     while stop < layout.stop:
-        stop = text.index("\n", min(stop + size, layout.stop - 1)) + 1
-        if stop == layout.stop or text.find('"', start, stop) < 0 or text.count('"', start, stop) % 2 == 0:
+        stop = text.index(b"\n", min(stop + size, layout.stop - 1)) + 1
+        if stop == layout.stop or text.find(b'"', start, stop) < 0 or text.count(b'"', start, stop) % 2 == 0:
             pieces.append((start, stop))
             start = stop
     return pieces
 
 
 def _parse(document: Document, options: dict[str, Any], start: int, stop: int) -> tuple[pd.DataFrame, Ints]:
-    content = document.text[start:stop].encode(errors="replace")
+    content = document.text[start:stop]
     lengths = _row_lengths(content, document.delimiter)
     if lengths is None:
         lengths = np.array([len(row.cells) for row in document.rows(start, stop)])

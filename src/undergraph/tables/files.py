@@ -185,9 +185,9 @@ def _totals(cells: Columns, rows: Mask, names: list[Any]) -> Mask:
     if totals.any() or rows.sum() < 5:
         return totals
     sample = cells.block[:, :50]
-    sums = np.nansum(sample, axis=0)
+    sums = sample.sum(axis=0, where=np.isfinite(sample))
     for row in np.flatnonzero(rows)[[-1, 0]]:
-        telling = np.isfinite(sample[row]) & np.isfinite(sums) & (sums != sample[row])
+        telling = np.isfinite(sample[row]) & (sums != sample[row])
         equal = np.isclose(2 * sample[row, telling], sums[telling], rtol=2e-3, atol=0)
         totals[row] = equal.sum() >= max(2, 0.7 * telling.sum()) and not totals.any()
     return totals

@@ -1,6 +1,7 @@
 """A text file or a spreadsheet, as delimited text."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -21,12 +22,12 @@ from undergraph.errors import InputError
 from undergraph.tables.cells import find_decimal_mark
 
 MOST_BYTES = 4_000_000_000
-"""Of text, after decompression. Reading takes about three times as much memory."""
+"""Of text, after decompression. Reading takes about twice as much memory."""
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
-_COMMENTS = ("# ", "##", "!")
-_HEAD_ROWS, _TAIL_ROWS, _FEWEST_ROWS, _PREVIEW_CHARACTERS = 200, 30, 12, 1 << 20
+_COMMENTS = (b"# ", b"##", b"!")
+_HEAD_ROWS, _TAIL_ROWS, _FEWEST_ROWS, _PREVIEW_BYTES = 200, 30, 12, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,10 @@ class Reading:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be a point or a comma; it is {self.decimal!r}.")
-        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
-            raise InputError(f"The delimiter must be one character, such as ';'; it is {self.delimiter!r}.")
+        if self.delimiter is not None and (
+            len(self.delimiter.encode(errors="ignore")) != 1 or self.delimiter in '"\r\n'
+        ):
+            raise InputError(f"The delimiter must be one ASCII character, such as ';'; it is {self.delimiter!r}.")
         if self.header_row is not None and self.header_row < 0:
             raise InputError(f"Rows are counted from 1, so header_row={self.header_row} names none.")
 
@@ -58,8 +61,8 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Document:
-    text: str
-    """Every line ends in a line feed."""
+    text: bytes
+    """UTF-8, so that a large file is held only once. Every line ends in a line feed."""
     delimiter: str
     decimal: str | None = None
     notices: tuple[str, ...] = ()
@@ -70,8 +73,8 @@ class Document:
         def lines() -> Iterator[str]:
             nonlocal end
             while end < limit:
-                begin, end = end, self.text.index("\n", end) + 1
-                yield self.text[begin:end]
+                begin, end = end, self.text.index(b"\n", end) + 1
+                yield self.text[begin:end].decode(errors="replace")
 
         try:
             for cells in csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=True):
@@ -81,7 +84,7 @@ class Document:
             raise self.unclosed_quote(start) from None
 
     def unclosed_quote(self, start: int) -> InputError:
-        line = self.text.count("\n", 0, start) + 1
+        line = self.text.count(b"\n", 0, start) + 1
         return InputError(f"A quotation mark on line {line} is never closed. Close it, or remove it.")
 
     def head(self, at_least: int = 0) -> list[Row]:
@@ -91,7 +94,7 @@ class Document:
             found.append(row)
             if self.text.startswith(_COMMENTS, row.start):
                 at_least = max(at_least, len(found))
-            enough = len(found) >= _HEAD_ROWS or row.end > _PREVIEW_CHARACTERS
+            enough = len(found) >= _HEAD_ROWS or row.end > _PREVIEW_BYTES
             if enough and len(found) >= at_least + _FEWEST_ROWS:
                 break
         return found
@@ -100,10 +103,10 @@ class Document:
     def tail(self) -> list[Row]:
         """The last lines that hold anything, as far back as each line is a whole row."""
         found: list[Row] = []
-        end, filler = len(self.text), self.delimiter + ' \t\n"'
-        while end and len(found) < _TAIL_ROWS and (len(found) < 3 or found[0].end - end < _PREVIEW_CHARACTERS):
-            start = self.text.rfind("\n", 0, end - 1) + 1
-            if self.text.count('"', start, end) % 2:
+        end, filler = len(self.text), self.delimiter.encode() + b' \t\n"'
+        while end and len(found) < _TAIL_ROWS and (len(found) < 3 or found[0].end - end < _PREVIEW_BYTES):
+            start = self.text.rfind(b"\n", 0, end - 1) + 1
+            if self.text.count(b'"', start, end) % 2:
                 return [Row([], end, end), *found[::-1]]
             if found or self.text[start:end].strip(filler):
                 found.append(next(self.rows(start, end)))
@@ -118,16 +121,16 @@ def open_document(path: str | os.PathLike[str], reading: Reading, delimiters: st
         return _sheet_as_text(content, reading)
     if reading.sheet is not None:
         raise InputError(f"sheet={reading.sheet!r} applies to spreadsheets, and this is a text file.")
-    text = _decode(content, reading.encoding)
+    text = _as_utf8(content, reading.encoding)
     del content
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    text = text.replace("\0", "").lstrip("\ufeff")
-    if not re.search(r"[^\s,;]", text):
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    text = text.replace(b"\0", b"").removeprefix(codecs.BOM_UTF8)
+    if not re.search(rb"[^\s,;]", text):
         raise InputError("The file is empty.")
-    if re.match(r'\s*(\[\s*[\[{]|\{\s*"|<[!?a-z]+[ >])', text):
+    if re.match(rb'\s*(\[\s*[\[{]|\{\s*"|<[!?a-z]+[ >])', text):
         raise InputError("The file holds JSON, XML or HTML, which cannot be read. Save its table as CSV.")
-    text = text if text.endswith("\n") else text + "\n"
+    text = text if text.endswith(b"\n") else text + b"\n"
     return Document(text, reading.delimiter or _find_delimiter(text, delimiters), reading.decimal)
 
 
@@ -163,27 +166,31 @@ def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
     return archive.open(members[0])
 
 
-def _decode(content: bytes, encoding: str | None) -> str:
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    if encoding is None and content.isascii():
+        return content
     import chardet
 
-    encoding = encoding or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    encoding = encoding or chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError("The file is not text. Save it as CSV, or give it the extension of its format.")
     try:
-        return content.decode(encoding)
+        return content.decode(encoding).encode()
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"Cannot read the file as {encoding}: {error}. Name its encoding with encoding=NAME."
         ) from None
 
 
-def _find_delimiter(text: str, candidates: str) -> str:
+def _find_delimiter(text: bytes, candidates: str) -> str:
+    # Lines from all through the file's opening, which may be a long preamble, and the start of each.
+    lines = [line for line in text[:_PREVIEW_BYTES].split(b"\n", 3000)[:3000] if line.strip()]
+    lines = [line for line in lines if not line.startswith(_COMMENTS)] or lines
+    sample = b"\n".join(line[:300] for line in lines[:: len(lines) // 30 + 1]).decode(errors="ignore")
+    if set(candidates).intersection(sample) <= {","}:  # With nothing to choose from, spare a slow import.
+        return ","
     from clevercsv.detect import Detector
 
-    # Lines from all through the file's opening, which may be a long preamble, and the start of each.
-    lines = [line for line in text[:_PREVIEW_CHARACTERS].split("\n", 3000)[:3000] if line.strip()]
-    lines = [line for line in lines if not line.startswith(_COMMENTS)] or lines
-    sample = "\n".join(line[:300] for line in lines[:: len(lines) // 30 + 1])
     dialect = Detector().detect(sample, delimiters=list(candidates))
     if dialect is None:
         raise InputError("Cannot tell which character separates the cells. Name it with delimiter=CHARACTER.")
@@ -210,7 +217,7 @@ def _sheet_as_text(content: bytes, reading: Reading) -> Document:
         [repr(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else cell for cell in row]
         for row in rows
     )
-    return Document(text.getvalue().replace("\r", " "), ",", mark, notices)
+    return Document(text.getvalue().replace("\r", " ").encode(errors="replace"), ",", mark, notices)
 
 
 def _choose_sheet(workbook: Any, wanted: str | None) -> tuple[str, tuple[str, ...]]:
