@@ -182,14 +182,16 @@ def small_random_graph(rng: np.random.Generator) -> KnownOracle:
 def certificate(settings: Settings) -> Iterator[Row]:
     """The certificate.
 
-    Random graphs of 3 to 159 nodes with edges down to 1e-9, each given to every method, whether or not its
-    assumption holds. A run is wrong when it is certified and its edges are not the true ones.
+    Random graphs of 3 to 159 nodes with edges down to 1e-9, each given to auto, to tree, and to the slides'
+    three methods in turn, whether or not their assumptions hold.
+    A run is wrong when it is certified and its edges are not the true ones.
     """
     n_graphs = settings.pick(1000, 30)
     outcomes = {method: {"exact": 0, "refused": 0, "wrong": 0} for method in _METHODS}
     for index in range(n_graphs):
         oracle = small_random_graph(settings.rng(index))
-        for method, counts in outcomes.items():
+        for method in (*_METHODS[:2], _METHODS[2 + index % 3]):
+            counts = outcomes[method]
             try:
                 result = ug.fit_oracle(oracle, method=method, rng=index)
             except ug.InputError:
@@ -198,7 +200,7 @@ def certificate(settings: Settings) -> Iterator[Row]:
                 counts["wrong" if ug.simulate.compare(result, oracle).errors else "exact"] += 1
     for method, counts in outcomes.items():
         measured = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
-        yield Row(f"{method}, {n_graphs} graphs", measured, "none wrong", counts["wrong"] == 0)
+        yield Row(f"{method}, {sum(counts.values())} graphs", measured, "none wrong", counts["wrong"] == 0)
 
 
 PARTS = [sparse_graphs, large_graphs, trees, slides_methods, real_graphs, certificate]

@@ -138,7 +138,7 @@ def _residual(values: Floats, coefficients: Floats, logarithmic: bool, gain: flo
 
 
 @lean_kernel
-def residual_size(store: Store, rows: Rows, node: int, other: int, limits: Limits, scratch: Floats) -> float:
+def _residual_size(store: Store, rows: Rows, node: int, other: int, limits: Limits, scratch: Floats) -> float:
     """log|cov(node's residual, other)|; -inf where that is zero, and NaN until its pairs are known."""
     start, stop = rows.starts[node], rows.starts[node + 1]
     known = True
@@ -148,6 +148,25 @@ def residual_size(store: Store, rows: Rows, node: int, other: int, limits: Limit
     if not known:
         return math.nan
     return _residual(scratch, rows.coefficients[start:stop], store.logarithmic, rows.gain[node], limits)
+
+
+@lean_kernel
+def raise_witness(
+    store: Store, rows: Rows, node: int, others: Ints, limits: Limits, found: Violations, scratch: Floats
+) -> bool:
+    """Make the one of `others` with the largest residual the row's witness, if it beats that. False if pairs lack."""
+    known, best, height = True, found.witness[node], found.size[node]
+    for other in others:
+        if is_full(store):
+            return False
+        if other != node:
+            size = _residual_size(store, rows, node, other, limits, scratch)
+            known = known and not math.isnan(size)
+            if size > height:
+                best, height = other, size
+    if known:
+        found.witness[node], found.size[node] = best, height
+    return known
 
 
 @lean_kernel
@@ -186,17 +205,8 @@ def _try_on(
 ) -> int:
     left = 0
     for item in todo:
-        node, known = nodes[item], True
-        for entry in range(starts[item], starts[item + 1]):
-            if is_full(store):
-                known = False
-                break
-            if members[entry] != node:
-                size = residual_size(store, rows, node, members[entry], limits, scratch)
-                known = known and not math.isnan(size)
-                if size > found.size[node]:
-                    found.witness[node], found.size[node] = members[entry], size
-        if not known:
+        node, others = nodes[item], members[starts[item] : starts[item + 1]]
+        if not raise_witness(store, rows, node, others, limits, found, scratch):
             todo[left] = item
             left += 1
     return left

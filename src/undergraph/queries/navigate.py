@@ -16,14 +16,14 @@ from undergraph.queries.certificate import (
     Limits,
     Violations,
     limits_of,
-    residual_size,
+    raise_witness,
     try_on,
     try_on_probes,
     within_two_steps,
 )
 from undergraph.queries.ledger import Ledger
 from undergraph.queries.rows import Rows, leaving_partial, pattern, regress
-from undergraph.queries.store import Store, is_full
+from undergraph.queries.store import Store
 
 _TRUSTED = 0.05
 """A row in doubt lends others only partial correlations of this size, and its strongest."""
@@ -148,20 +148,11 @@ def _climb(
     """Move each row's witness along the graph while its residual grows."""
     left = 0
     for node in todo:
-        known = not is_full(store)
-        while known and steps[node] > 0:
-            here = best = found.witness[node]
-            height = found.size[node]
-            for entry in range(starts[here], starts[here + 1]):
-                if members[entry] != node:
-                    size = residual_size(store, rows, node, members[entry], limits, scratch)
-                    known = known and not math.isnan(size)
-                    if size > height:
-                        best, height = members[entry], size
-            if known:
-                steps[node] = 0 if best == here else steps[node] - 1
-                found.witness[node], found.size[node] = best, height
-        if not known:
-            todo[left] = node
-            left += 1
+        while steps[node] > 0:
+            here = found.witness[node]
+            if not raise_witness(store, rows, node, members[starts[here] : starts[here + 1]], limits, found, scratch):
+                todo[left] = node
+                left += 1
+                break
+            steps[node] = 0 if found.witness[node] == here else steps[node] - 1
     return left
