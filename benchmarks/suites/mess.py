@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 import undergraph as ug
 from benchmarks.harness import Row, Settings, data_folder, errors_row, in_fresh_process, seconds, timed
@@ -17,7 +18,8 @@ from undergraph.parallel import available_cores
 from undergraph.simulate import markov, mess
 
 _WITH_TARGET = (
-    "mixed-units", "log-normal", "empty-cells", "market-and-tails", "autocorrelated", "prices", "linear-trends", "shares",
+    "mixed-units", "log-normal", "empty-cells", "market-and-tails", "autocorrelated",
+    "prices", "linear-trends", "shares",
 )  # fmt: skip
 
 
@@ -94,7 +96,7 @@ def stock_returns(settings: Settings) -> Iterator[Row]:
     returns = np.log(pd.read_csv(folder / "data.csv.gz")).diff().iloc[1:, : settings.pick(None, 100)]
     sectors = pd.read_csv(folder / "labels.csv").set_index("node").sector[returns.columns].to_numpy()
 
-    def within_sector(adjacency: object) -> str:
+    def within_sector(adjacency: sp.csr_array) -> str:
         first, second = adjacency.nonzero()
         return f"{np.mean(sectors[first] == sectors[second]):.0%} of {len(first) // 2} edges"
 

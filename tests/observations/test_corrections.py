@@ -215,3 +215,22 @@ def test_any_mess_gives_a_valid_correlation_or_a_refusal():
         np.testing.assert_allclose(matrix.diagonal(), 1, atol=1e-6)
         assert (np.linalg.eigvalsh(matrix) > -1e-8).all()
     assert valid > 160
+
+
+@pytest.mark.parametrize("rows", [slice(250, None), slice(100, 160)], ids=["step", "dropout"])
+def test_a_shift_in_two_sensors_does_not_link_them(chain, rows):
+    chain.samples[rows, [2, 6]] += 6
+    assert "seen in 2 columns (2 and 6)" in chain.recovered_from(chain.samples).steps[0]
+
+
+def test_a_code_for_no_answer_is_not_the_top_answer(narrow_chain):
+    answers = mess.ordinal(narrow_chain.samples, narrow_chain.rng)
+    coded = narrow_chain.rng.random(answers.shape) < 0.05
+    found, expected = (prepare(np.where(coded, code, answers), range(8)) for code in (99, np.nan))
+    np.testing.assert_allclose(found.correlation.matrix, expected.correlation.matrix, atol=1e-9)
+
+
+def test_a_covariate_of_prices_may_be_a_price(narrow_chain):
+    market = narrow_chain.rng.standard_normal((500, 1))
+    levels = mess.prices(np.column_stack([narrow_chain.samples + 2 * market, 3 * market]), narrow_chain.rng)
+    narrow_chain.recovered_from(levels[:, :8], covariates=levels[:, 8:], factors=0)

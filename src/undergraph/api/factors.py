@@ -39,7 +39,7 @@ Solver = Callable[..., GraphEstimate]
 
 _MOST_FACTORS, _MOST_DEGREE = 10, 10
 _LEAST_NODES, _SMALL_NODES, _DENSE_NODES, _SAMPLE_NODES, _HUGE_NODES = 8, 40, 400, 4000, 50_000
-_JOINT_NODES, _WARY_NODES = 48, 80
+_JOINT_NODES, _NARROW_NODES = 48, 80
 _POSSIBLE, _CERTAIN = 1.6, 18.0
 """Strengths, over the noise edge. The slow modes of a non-Markov filter fall between the two."""
 
@@ -108,8 +108,6 @@ class _Search:
         self.strict = min(self.n, max(200, 43 * math.log(self.size)))
         self.solve = solve
         self.corrected = bool(prepared.steps)
-        self.wary = self.corrected and self.size <= _WARY_NODES
-        """In a narrow table that no Gaussian model quite fits, a factor always helps; so only a strong one counts."""
         self.options = replace(options, nonnegative=False, fdr=None)
 
     def detect(self) -> _Fit:
@@ -148,7 +146,7 @@ class _Search:
             trial = self.settle(replace(guess, count=count))
             if trial.n_strong_edges > _MOST_DEGREE * self.size / 2:
                 continue
-            if self.wary and self.size <= _SMALL_NODES and trial.n_edges > 1.2 * len(best.estimate.pairs):
+            if self.wary and trial.n_edges > 1.2 * len(best.estimate.pairs):
                 continue
             rival = self.fit(trial)
             if self.is_better(rival, best):
@@ -185,6 +183,14 @@ class _Search:
         return self.fit(self.settle(self.principal(self.spikes(self.moments, 0), 0)))
 
     @cached_property
+    def wary(self) -> bool:
+        """In a small table that no filter fits, a factor always helps; so only a strong one counts."""
+        if not self.corrected or self.size > _SMALL_NODES:
+            return False
+        filter = self.plain.estimate.filter
+        return filter is None or filter.family == "markov" or not _passes(self.plain)
+
+    @cached_property
     def room(self) -> Floats | None:
         return self.moments.room()
 
@@ -217,7 +223,7 @@ class _Search:
         return guess if self.lost is None else self.under(precision, guess)
 
     def n_certain(self, guess: _Guess) -> int:
-        return 0 if self.size <= _SMALL_NODES or self.wary else self.n_strong(guess)
+        return 0 if self.size <= (_NARROW_NODES if self.corrected else _SMALL_NODES) else self.n_strong(guess)
 
     def completed(self, precision: Any) -> Moments:
         return self.moments if self.lost is None else self.moments.restored(self.lost, precision, self.room)
@@ -321,14 +327,17 @@ class _Search:
     def is_better(self, rival: _Fit, best: _Fit) -> bool:
         """By deviance, with a price on each edge and loading that grows with the lack of fit."""
         assert rival.guess is not None
-        convincing = _is_clean(rival) and (not self.corrected or self.n_strong(rival.guess) > best.count or self.wary)
+        strong = self.n_strong(rival.guess) == rival.count
+        if self.size <= _SMALL_NODES and rival.guess.factors.strength[-1] < 2 * _POSSIBLE * self.edge:
+            return False
+        convincing = _is_clean(rival) and (strong or not self.corrected or not best.count or self.wary)
         if not (convincing or _far_sparser(rival, best)) or not is_pervasive(
             rival.guess.factors, min(best.count, rival.count - 1)
         ):
             return False
         saved_edges = len(best.estimate.pairs) - len(rival.estimate.pairs)
         loadings = (rival.count - best.count) * self.size  # Negative for a rival with fewer factors.
-        if self.wary and saved_edges < 0:
+        if self.corrected and saved_edges < 0:
             return False
         if self.size > _DENSE_NODES:
             return saved_edges > 0.1 * len(best.estimate.pairs) + 3 or (convincing and not _passes(best))
@@ -340,7 +349,8 @@ class _Search:
             deviances.append(self.n * deviance(self.completed(precision).array, precision, fit.count))
         test = rival.estimate.goodness_of_fit
         gain = (deviances[0] - deviances[1]) / max(test.ratio if test else 1.0, 1.0)
-        return gain + saved_edges * (2 * math.log(self.size) + 3) > 4 * loadings + 20 * np.sign(loadings)
+        price = 6 if _passes(best) and not strong and self.size <= _NARROW_NODES else 4
+        return gain + saved_edges * (2 * math.log(self.size) + 3) > price * loadings + 20 * np.sign(loadings)
 
 
 def _passes(fit: _Fit) -> bool:
@@ -361,10 +371,10 @@ def _far_sparser(fit: _Fit, other: _Fit) -> bool:
 
 
 def _no_graph(n_nodes: int) -> GraphEstimate:
-    none = np.empty(0)
+    none, notice = np.empty(0), "Fewer than two columns vary freely, so no edge is possible."
     return GraphEstimate(
         n_nodes, no_pairs(), none, "no search", none, none, filter=Filter("markov"), scale=np.ones(n_nodes),
-        precision=sp.csr_array(np.eye(n_nodes)), notices=("Fewer than two columns vary freely, so no edge is possible.",),
+        precision=sp.csr_array(np.eye(n_nodes)), notices=(notice,),
     )  # fmt: skip
 
 

@@ -223,7 +223,7 @@ class Columns(Record):
         self.unseen = None if self.unseen is None else self.unseen[np.ix_(kept, kept)]
 
     def keep_rows(self, rows: Ints, *, follows: Mask | None = None) -> None:
-        """Keep these rows in this order. `follows` marks those that continue a run; by default a dropped row ends one."""
+        """Keep these rows in this order. `follows` marks those that continue a run, which by default a gap ends."""
         if follows is None:
             follows = (np.diff(rows, prepend=-2) == 1) & (self.history[rows] > 0)
         self._compact(np.arange(len(self)), rows, len(rows))

@@ -15,6 +15,7 @@ _FLAT_KURTOSIS = -0.9
 """Below this a column is as flat as a uniform one. A hidden batch can make a few columns so, but hardly most."""
 _MANY = 0.25
 """When this share of the columns is not normal, the rest are probably not either."""
+_RANKED = "Replaced {}, being far from normal, by the normal scores of the ranks."
 _FAR, _SHOULDER, _WILD = 5.0, 3.0, 10.0
 
 
@@ -40,13 +41,35 @@ def mask_wild_cells(work: Columns) -> None:
         work.values[block] = np.where(wild, np.nan, work.values[block])
         return wild.sum(axis=1)
 
-    masked = np.concatenate(work.each_block(mask, suspects))
+    _note_masked(work, suspects, np.concatenate(work.each_block(mask, suspects)), "outlying cell")
+
+
+def mask_codes(work: Columns) -> None:
+    """A value such as 99 or -999 that recurs far beyond all others stands for "no answer", whatever their shape."""
+
+    def mask(block: Ints) -> Ints:
+        cells = work.values[block]
+        codes = np.zeros(cells.shape, bool)
+        for signed in (cells, -cells):
+            low, top = np.fmin.reduce(signed, axis=1)[:, None], np.fmax.reduce(signed, axis=1)[:, None]
+            second = np.where(signed < top, signed, low).max(axis=1, keepdims=True)
+            varied = ((signed > low) & (signed < second)).any(axis=1, keepdims=True)
+            count = np.count_nonzero(signed == top, axis=1, keepdims=True)
+            recurs = (count > 1) & (count < 0.3 * work.n_rows)
+            codes |= (signed == top) & varied & recurs & (top - second > 2.5 * (second - low))
+        work.values[block] = np.where(codes, np.nan, cells)
+        return codes.sum(axis=1)
+
+    if len(suspects := np.flatnonzero(np.abs(work.survey().skew) > 1)) and work.n_rows >= _LEAST_ROWS:
+        _note_masked(work, suspects, np.concatenate(work.each_block(mask, suspects)), "cell", " with a far-off code")
+
+
+def _note_masked(work: Columns, suspects: Ints, masked: Ints, noun: str, kind: str = "") -> None:
     if masked.any():
-        work.gaps = True
+        work.measure_ranges()
         work.forget()
-        work.steps.append(
-            f"Treated {counted(int(masked.sum()), 'outlying cell')} as empty, in {work.described(suspects[masked > 0])}."
-        )
+        cells, columns = counted(int(masked.sum()), noun), work.described(suspects[masked > 0])
+        work.steps.append(f"Treated {cells}{kind} as empty, in {columns}.")
 
 
 def mask_what_stands_out_now(work: Columns) -> None:
@@ -75,13 +98,14 @@ def normalise_skewed_columns(work: Columns) -> None:
         likely[block] |= _shape(work.view(block), row_scale, (limit - 1) * slack).distorted
 
     work.each_block(examine, suspects)
-    _take_scores(work, sure, likely, "skewed, tied or otherwise far from normal")
+    _take_scores(work, sure, likely, _RANKED)
 
 
 def normalise_what_remains(work: Columns) -> None:
     limit = critical_z(len(work)) + 0.3
     if not work.settled and (sure := _unusual(work, limit) & ~_tied(work, limit)).any():
-        _take_scores(work, sure, _unusual(work, limit - 1), "still heavy-tailed or skewed")
+        sentence = "After those steps, took normal scores of {} for the tails or skew that remained."
+        _take_scores(work, sure, _unusual(work, limit - 1), sentence if work.steps else _RANKED)
 
 
 def _tied(work: Columns, z: float) -> Mask:
@@ -119,7 +143,7 @@ def normal_scores(block: Floats) -> Floats:
     return ordered
 
 
-def _take_scores(work: Columns, sure: Mask, likely: Mask, why: str) -> None:
+def _take_scores(work: Columns, sure: Mask, likely: Mask, sentence: str) -> None:
     if not sure.any():
         return
     found = work.survey()
@@ -135,7 +159,7 @@ def _take_scores(work: Columns, sure: Mask, likely: Mask, why: str) -> None:
         return cells * (found.deviation[block] / np.maximum(deviation, 1e-30))[:, None]
 
     work.rewrite(scores, chosen)
-    work.steps.append(f"Replaced {work.described(chosen)} by the normal scores of the ranks: {why}.")
+    work.steps.append(sentence.format(work.described(chosen)))
 
 
 def _dependence(lag_one: Floats, power: int) -> Floats:

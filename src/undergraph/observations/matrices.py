@@ -90,7 +90,7 @@ def _exact_relations(correlation: Floats, n: float) -> list[Relation]:
         return []
     if n < size + SPARE_ROWS:
         partners, left = relations.best_predictors(correlation, n)
-        columns = np.flatnonzero(np.abs(left) < EXACT)
+        columns = np.flatnonzero(np.abs(left) < EXACT).tolist()
         return [relations.regression(correlation, i, np.setdiff1d(partners[i], i), n) for i in columns]
     found = relations.relations_by_rank(correlation, n, lambda relation: relation.residual < EXACT)
     rank = size - len(found)

@@ -1,6 +1,7 @@
 """Fill empty cells from the rest of their row, so that the correlations use every observed cell."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,8 +11,8 @@ from undergraph.covariance import SampleCorrelation
 from undergraph.observations.columns import Columns
 from undergraph.observations.marginals import looks_normal
 from undergraph.observations.record import counted
-from undergraph.observations.shares import stand_in
 from undergraph.observations.storage import allocate
+from undergraph.parallel import spans
 from undergraph.problem import silent
 
 _EXACT_NODES = 300
@@ -48,7 +49,7 @@ def fill_empty_cells(work: Columns) -> None:
     work.gaps = False
     work.forget()
     work.units = spread / np.maximum(work.survey().deviation, 1e-30)
-    work.steps.append(f"Filled {counted(n_empty, 'empty cell')} ({n_empty / work.values.size:.1%}) {how}.")
+    work.steps.append(f"Filled {counted(n_empty, 'empty cell')} of {work.values.size:,} {how}.")
 
 
 def _standardise(cells: Floats, mean: Floats, deviation: Floats) -> None:
@@ -91,11 +92,11 @@ def _fill_by_likelihood(work: Columns) -> None:
         work.values[:, rows] = filled.T
         return unseen
 
-    unseen = sum(work.run("Filling empty cells", fill, work.slabs(size))) / work.n_rows
+    unseen = np.sum(work.run("Filling empty cells", fill, work.slabs(size)), axis=0) / work.n_rows
     work.unseen = unseen / np.sqrt(np.outer(model.diagonal(), model.diagonal()))
     work.efficiency *= max(typical, 1) / n
     for first, second in np.argwhere(np.triu(together == 0, 1))[:1]:
-        others = np.count_nonzero(together == 0) // 2 - 1
+        others = int(np.count_nonzero(together == 0)) // 2 - 1
         work.notices.append(
             f"Columns {work.listed(np.array([first, second]))} are never seen in the same row"
             + (f", nor are {counted(others, 'other pair')}" if others else "")
@@ -150,29 +151,25 @@ def _fill_from_graph(work: Columns) -> None:
     empty = np.isnan(values, out=allocate(values.shape, bool))
     np.nan_to_num(values, copy=False)
     factor = allocate(values.shape, np.float32)
-    options = replace(work.options, progress=silent)
-    shift = work.n_rows // 2
-    for _ in range(3):
-        lengths = np.sqrt(np.vecdot(values, values))[:, None]
+    lengths = np.empty((len(work), 1), values.dtype)
+
+    def draw(rows: slice, precision: sp.csr_array, shift: int) -> None:
+        # Another row's residuals have the covariance that a draw needs, and do not depend on the columns' order.
+        donors = (np.arange(work.n_rows)[rows] + shift) % work.n_rows
+        noise = np.where(empty[:, donors], *(precision @ factor[:, (donors + k) % work.n_rows] for k in (1, 0)))
+        solved = _solve_within(
+            precision, empty[:, rows], noise - precision @ np.where(empty[:, rows], 0, factor[:, rows])
+        )
+        values[:, rows] = np.where(empty[:, rows], solved * lengths, values[:, rows])
+
+    for done in range(3):
+        lengths[:, 0] = np.sqrt(np.vecdot(values, values))
         np.divide(values, lengths, out=factor, casting="same_kind")
-        if work.lost is not None:
-            factor += stand_in(work.lost * np.sqrt(work.n_rows) / lengths)[:, :1] / np.sqrt(work.n_rows)
-        precision = fit_markov(SampleCorrelation(work.n_rows - 1, factor=factor), options).precision
-        assert precision is not None
-        precision = sp.csr_array(precision, dtype=np.float32)
-
-        def draw(rows: slice, precision: sp.csr_array = precision, lengths: Floats = lengths) -> None:
-            # Another row's residuals have the covariance that a draw needs, and do not depend on the columns' order.
-            donors = (np.arange(work.n_rows)[rows] + shift) % work.n_rows
-            known = np.where(empty[:, rows], 0, factor[:, rows])
-            noise = precision @ factor[:, donors]
-            noise = np.where(empty[:, donors], precision @ factor[:, (donors + 1) % work.n_rows], noise)
-            solved = _solve_within(precision, empty[:, rows], noise - precision @ known)
-            values[:, rows] = np.where(empty[:, rows], solved * lengths, values[:, rows])
-
-        step = max(8, 2**19 // len(work))
-        work.run("Filling empty cells", draw, [slice(start, start + step) for start in range(0, work.n_rows, step)])
-        shift += 2
+        graph = fit_markov(SampleCorrelation(work.n_rows - 1, factor=factor), replace(work.options, progress=silent))
+        task = partial(
+            draw, precision=sp.csr_array(graph.precision, dtype=np.float32), shift=work.n_rows // 2 + 2 * done
+        )
+        work.run("Filling empty cells", task, spans(work.n_rows, max(8, 2**19 // len(work))))
 
 
 def _solve_within(precision: sp.csr_array, unknown: Mask, right: Floats) -> Floats:

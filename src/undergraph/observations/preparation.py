@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from undergraph.arrays import Floats, Ints
 from undergraph.covariance import SampleCorrelation
 from undergraph.errors import InputError
-from undergraph.observations import marginals, missing, redundancy, serial, shares, tails, trends
+from undergraph.observations import marginals, missing, redundancy, serial, shares, shifts, tails, trends
 from undergraph.observations.columns import Columns
 from undergraph.observations.loading import load
 from undergraph.observations.matrices import prepare_covariance
@@ -60,8 +60,10 @@ def prepare(
         (redundancy.set_aside_wide_combinations, False),
         (trends.notice_sorted_rows, True),
         (partial(_add_covariates, covariates=covariates), False),
+        (marginals.mask_codes, True),
         (marginals.mask_wild_cells, True),
         (partial(trends.centre_segments, codes=segments), True),
+        (shifts.remove_level_shifts, True),
         (trends.take_changes, True),
         (trends.remove_trends, True),
         (trends.remove_seasons, True),
@@ -107,7 +109,7 @@ def _check_shape(values: Any) -> None:
 def _arrange_rows(work: Columns, segments: Ints | None, covariates: Floats | None) -> None:
     """Bring each recording's rows together, and leave out the rows whose covariates are unknown."""
     trends.gather_segments(work, segments)
-    if covariates is not None and (unknown := ~np.isfinite(covariates).all(axis=1)).any():
+    if covariates is not None and (unknown := ~np.isfinite(covariates.sum(axis=1))).any():
         redundancy.drop_rows(work, unknown[work.times], "with an empty covariate")
 
 

@@ -55,8 +55,8 @@ def set_aside_constants(work: Columns) -> None:
     found = work.survey()
     # One odd row among n gives a kurtosis of n - 5, the largest possible.
     suspects = ~(work.high > work.low) | (found.n_observed < LEAST_ROWS) | (found.kurtosis > found.n_observed - 5.5)
-    reasons = {}
-    for column in np.flatnonzero(suspects):
+    reasons: dict[int, str] = {}
+    for column in np.flatnonzero(suspects).tolist():
         cells = work.values[column][~np.isnan(work.values[column])]
         if len(cells) < LEAST_ROWS:
             reasons[column] = f"only {counted(len(cells), 'value')}" if len(cells) else "empty"
@@ -122,8 +122,10 @@ def set_aside_copies(work: Columns) -> None:
         order = np.argsort(cells, kind="stable")
         originals: list[int] = []
         last = -2
-        for place in np.flatnonzero(np.diff(cells[order]) == 0):
-            originals, last, column = originals if place == last + 1 else [order[place]], place, order[place + 1]
+        for place in np.flatnonzero(np.diff(cells[order]) == 0).tolist():
+            if place != last + 1:
+                originals = [order[place]]
+            last, column = place, order[place + 1]
             if column in reasons:
                 continue
             near = (_relation_in_rows(work, column, np.array([other])) for other in originals[:20])
@@ -162,6 +164,8 @@ def set_aside_wide_combinations(work: Columns) -> None:
     """
     if work.has_matrix or len(work) > _EXTRA_FIT_NODES or not (work.gaps or np.abs(work.survey().skew).max() > 1):
         return
+    if np.median(work.survey().lag_one) > 0.95:
+        return  # Wandering levels all correlate, so their graph proposes nothing.
     from undergraph.wide.markov import fit_markov
 
     source = SampleCorrelation(min(work.n_rows - 1, 300), factor=work.unit_factor())  # Strong edges are enough.
@@ -237,7 +241,7 @@ def _short_relations(work: Columns, matrix: Floats) -> list[Relation]:
     if len(work) > MATRIX_NODES:
         return []
     partners, left = relations.best_predictors(matrix, work.n_rows)
-    suspects = np.flatnonzero(left < (_LEFT_BY_GAPS if work.gaps else SUSPECT))
+    suspects = np.flatnonzero(left < (_LEFT_BY_GAPS if work.gaps else SUSPECT)).tolist()
     proposed = (_relation_in_rows(work, column, np.setdiff1d(partners[column], column)) for column in suspects)
     return [relation for relation in proposed if relation is not None and _is_exact(work, relation)]
 

@@ -130,7 +130,7 @@ def _log_volume(innovations: Floats) -> float:
 
 def _shared_filter(scores: Floats, history: Ints, most: int) -> Floats:
     """Least squares on uncorrelated mixtures of the columns, so that a mode which they all share counts once."""
-    weights = np.empty(0)
+    weights: Floats = np.empty(0)
     empty = np.isnan(scores)
     for _ in range(2):
         rest = _innovations(scores, weights[None])[:, history >= len(weights)]

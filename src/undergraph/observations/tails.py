@@ -29,7 +29,7 @@ def rescale_heavy_rows(work: Columns) -> None:
     shares, root = (weights / weights.sum()).astype(work.values.dtype), np.sqrt(weights).astype(work.values.dtype)
     work.rewrite(lambda block: (work.values[block] - (work.values[block] @ shares)[:, None]) * root, keep_spread=True)
     work.steps.append(
-        f"Rescaled the rows, whose sizes vary as under Student's t with {freedom:.2g} degrees of freedom."
+        f"Rescaled the rows, whose sizes vary as under Student's t with {round(freedom, 1 if freedom < 10 else 0):g} degrees of freedom."
     )
     if len(chosen) == len(work) - (work.lost is not None):
         # Weights that are fitted to these very columns hide part of the variance of their products.

@@ -100,7 +100,8 @@ def take_changes(work: Columns) -> None:
 
     work.rewrite(changes, chosen)
     work.units[logged] = 1
-    work.regressors.add(np.diff(work.regressors.given, prepend=0.0, axis=1))
+    given = work.regressors.given  # A covariate may be a level too, and so enters by its changes as well.
+    work.regressors.add(np.diff(np.vstack([given, np.log(np.abs(given[_one_signed(given)]))]), prepend=0.0, axis=1))
     work.keep_rows(np.flatnonzero(follows))
     if work.lost is not None and len(chosen) < len(work):
         work.lost = None
@@ -111,6 +112,10 @@ def take_changes(work: Columns) -> None:
         f"The levels of {work.described(chosen)} wander, as prices do, so the graph is that of their changes."
     )
     work.put_aside(dict.fromkeys(np.flatnonzero(work.survey().deviation == 0).tolist(), "never seen to change"))
+
+
+def _one_signed(rows: Floats) -> Mask:
+    return (rows.min(axis=1, initial=np.inf) > 0) | (rows.max(axis=1, initial=-np.inf) < 0)
 
 
 def _take_logarithms(work: Columns, chosen: Ints) -> None:
@@ -209,7 +214,8 @@ def remove_seasons(work: Columns) -> None:
     if span > 2 * work.n_rows:
         return
     scores = standardise(np.concatenate(work.each_block(work.view, chosen), dtype=float), work.gaps)[0]
-    waves, periods = Regressors(work.n_rows), []
+    waves = Regressors(work.n_rows)
+    periods: list[float] = []
     while len(periods) < min(_MOST_SEASONS, work.n_rows // 40):
         frequency = _peak_frequency(waves.residuals(scores, False), times, span)
         if frequency is None:
