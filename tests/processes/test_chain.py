@@ -182,3 +182,8 @@ def test_the_papers_methods(method, simulate):
 def test_bad_input_is_refused(states, options, message):
     with pytest.raises(ug.InputError, match=message):
         ug.fit_chain(states, **options)
+
+
+def test_a_large_directed_chain_is_not_taken_for_a_dense_one():
+    hidden = processes.directed_chain(500_000, graph=graph("hubs", 45))
+    assert compare(ug.fit_chain(hidden.samples), hidden, directed=True).errors <= 2

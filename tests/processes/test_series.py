@@ -217,3 +217,15 @@ def test_a_noisy_matrix_under_any_smooth_filter(hidden, rng, function, slope):
     found = fit_noisy_matrix(function(weights) + noise + np.triu(noise, 1).T, np.full((15, 15), 0.002), Options())
     assert np.array_equal(found.pairs, np.argwhere(np.triu(weights)))
     assert_allclose(found.weight, slope * weights[tuple(found.pairs.T)], rtol=0.1)
+
+
+@pytest.mark.parametrize("as_shares", [False, True])
+def test_rows_with_a_constant_sum_keep_every_column(hidden, as_shares):
+    rows = hidden.samples - hidden.samples.mean(axis=1, keepdims=True)
+    if as_shares:
+        rows = np.exp(rows / 3) / np.exp(rows / 3).sum(axis=1, keepdims=True)
+    result = ug.fit_series(rows)
+    assert not result.diagnostics.set_aside
+    assert compare(result, hidden, directed=True).errors == 0
+    with pytest.raises(ug.InputError, match="constant sum"):
+        ug.fit_series(rows, method="backward")

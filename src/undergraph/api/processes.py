@@ -12,12 +12,12 @@ from scipy.sparse.csgraph import connected_components
 from undergraph.api.assemble import assemble
 from undergraph.api.options import NamedPairs, Seed, check_choice, solver_options
 from undergraph.api.progress import progress_reporter
-from undergraph.arrays import no_pairs, pair_keys
+from undergraph.arrays import Floats, no_pairs, pair_keys
 from undergraph.errors import InputError
 from undergraph.observations.chain import read_walks, reversibility, state_notices, symmetrised
 from undergraph.observations.record import counted
 from undergraph.observations.series import Series, prepare_series, unit_root_notice
-from undergraph.observations.series_regression import find_symmetry
+from undergraph.observations.series_regression import find_symmetry, regress_without_level
 from undergraph.problem import GraphEstimate, Options, Progress
 from undergraph.processes import ProcessEstimate, Symmetrised, TransitionCounts, fit_process
 from undergraph.processes.choice import Timing
@@ -180,9 +180,16 @@ def fit_series(
             n_jobs=n_jobs, progress=report, rng=rng,
         )  # fmt: skip
         series = prepare_series(table.values, table.names, table.segments, options_for(directed=True))
-        record = series.record
+        record, details = series.record, dict[str, Any]()
         if len(record) < 2:
-            found, details = _no_graph(len(record), "Fewer than two columns vary, so there is no pair to link."), {}
+            found = _no_graph(len(record), "Fewer than two columns vary, so there is no pair to link.")
+        elif series.lost is not None:
+            if method != "auto" or directed:
+                raise InputError(
+                    "The rows have a constant sum, which only an undirected fit with method='auto' allows for. "
+                    "Leave out those options, or pass the amounts behind the rows."
+                )
+            found = _fit_without_level(series, series.lost, _TIMINGS[process], options_for(active=record.active))
         else:
             found, details = _fit_prepared(
                 series, process, directed, method, partial(options_for, active=record.active), paper_options
@@ -212,6 +219,17 @@ def _check(method: str, directed: object, paper_options: dict[str, Any]) -> None
 def _no_graph(n_nodes: int, *notices: str) -> ProcessEstimate:
     graph = GraphEstimate(n_nodes, no_pairs(), np.empty(0), "no search", np.empty(0), np.empty(0), notices=notices)
     return ProcessEstimate(graph, sp.csr_array((n_nodes, n_nodes)))
+
+
+def _fit_without_level(series: Series, lost: Floats, timing: Timing, options: Options) -> ProcessEstimate:
+    """The lost level acts on the next row along K @ lost. A first fit finds that direction, and a second ignores it."""
+    regression, rough = regress_without_level(series.values, series.steps(1), lost)
+    found = fit_process(regression, rough, options, timing)
+    if notice := unit_root_notice(series, regression):
+        series.record.notices.append(notice)
+    if found.predicted is None or not len(found.graph.pairs):
+        return found
+    return fit_process(regression.blind_to(found.predicted @ lost), rough, options, timing)
 
 
 def _fit_prepared(

@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from undergraph.arrays import Floats, Ints, Pairs, no_pairs
 from undergraph.errors import InputError
-from undergraph.observations import marginals, redundancy, trends
+from undergraph.observations import marginals, redundancy, shares, trends
 from undergraph.observations.columns import Columns
 from undergraph.observations.loading import load
 from undergraph.observations.moments import trend_basis, unit_rows
@@ -34,6 +34,8 @@ class Series:
     """Its `all_units` are the deviations that the columns were divided by."""
     n_means: int
     """The number of recordings that were centred separately, or 0 if they share one mean."""
+    lost: Floats | None = None
+    """For rows with a constant sum, what the level that they lost would add to each of `values`."""
 
     def steps(self, lags: int) -> Ints:
         """The times that have so many times before them."""
@@ -78,6 +80,7 @@ def prepare_series(values: Any, names: Sequence[Hashable], segments: Ints | None
     steps = [
         redundancy.drop_empty_rows,
         redundancy.set_aside_constants,
+        shares.take_log_ratios,
         redundancy.set_aside_copies,
         lambda work: redundancy.set_aside_combinations(work, _correlation_of_surprises),
         marginals.mask_wild_cells,
@@ -92,10 +95,11 @@ def prepare_series(values: Any, names: Sequence[Hashable], segments: Ints | None
         return Series(work.values, work.history, work, 0)
     groups = work.regressors.groups
     work.all_units[work.active] = work.units * work.survey().deviation
+    lost = None if work.lost is None else work.lost[:, 0] / work.survey().deviation
     work.rewrite(lambda block: _scores(work, block))
     if work.gaps and (n_empty := np.count_nonzero(np.isnan(work.values))):
         work.steps.append(f"Estimated the moments around {counted(int(n_empty), 'empty cell')}, from all other cells.")
-    return Series(work.values, work.history, work, 0 if groups is None else len(np.unique(groups)))
+    return Series(work.values, work.history, work, 0 if groups is None else len(np.unique(groups)), lost)
 
 
 def _scores(work: Columns, chosen: Ints | slice) -> Floats:
@@ -121,7 +125,10 @@ def _centre_recordings(work: Columns, segments: Ints | None) -> None:
     steps = np.flatnonzero(work.history > 0)
     if segments is None or len(steps) < _LEAST_STEPS:
         return
-    groups, chosen = segments[work.times], work.representatives(max(1, min(30, len(steps) // 20)))
+    groups, chosen = (
+        segments[work.times],
+        work.representatives(max(1, min(30, len(steps) // 20, len(work) - (work.lost is not None)))),
+    )
     n_groups = len(np.unique(groups))
     if not 1 < n_groups <= work.n_rows / 3:
         return

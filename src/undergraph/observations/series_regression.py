@@ -97,6 +97,23 @@ def _volatility(values: Floats, steps: Ints, lags: int, to_residual: Floats, inv
     return max(1.0, float(np.mean(surprise * leverage) / (surprise.mean() * leverage.mean() + 1e-300)))
 
 
+def regress_without_level(values: Floats, steps: Ints, lost: Floats) -> tuple[Regression, Symmetrised]:
+    """For rows from which a common level was removed; `lost` is what one unit of it adds to each of `values`."""
+    n_nodes, n_steps = len(values), len(steps)
+    moments, seen = lagged_moments(values, steps, 1)
+    constant = np.outer(1 / lost, 1 / lost) / np.sum(lost**-2.0) + _RIDGE * np.eye(n_nodes)
+    coefficients = np.linalg.solve(moments[n_nodes:, n_nodes:] + constant, moments[n_nodes:, :n_nodes]).T
+    residual = moments[:n_nodes, :n_nodes] - coefficients @ moments[n_nodes:, :n_nodes]
+    if n_steps < 3 * n_nodes:
+        residual = np.eye(n_nodes)
+    precision = np.linalg.inv(residual + np.outer(lost, lost) / (lost @ lost) + _RIDGE * np.eye(n_nodes))
+    precision *= max(1 - 2 * n_nodes / n_steps, 1 / 3)
+    regression = Regression(coefficients, precision, n_steps * seen[n_nodes:, n_nodes:], n_steps).blind_to(lost)
+    units = lost / np.exp(np.log(lost).mean())
+    matrix = (coefficients - np.outer(coefficients @ lost, 1 / lost) / n_nodes) * units / units[:, None]
+    return regression, Symmetrised((matrix + matrix.T) / 2, np.full(matrix.shape, (2 * n_steps) ** -0.5), units)
+
+
 def first_lag(regression: Regression) -> tuple[Floats, Floats, Floats]:
     """The coefficients on the previous row, and the covariances of their errors by row and by column."""
     n_nodes = len(regression.estimate)
@@ -166,7 +183,7 @@ def find_symmetry(regression: Regression) -> Symmetry:
     weight = 1 / np.outer(found.by_row.diagonal(), found.by_column.diagonal())
     std_error = ((weight + weight.T) / (1 + np.eye(n_nodes))) ** -0.5
     rough = Symmetrised((found.nearest + found.nearest.T) / 2, std_error, np.exp(found.log_units))
-    n_links = np.count_nonzero(np.triu(np.abs(rough.matrix) > 2 * std_error, 1))
+    n_links = int(np.triu(np.abs(rough.matrix) > 2 * std_error, 1).sum())
     freedom = max(n_nodes * (n_nodes - 1) // 2 - min(n_nodes - 1, n_links), 1)
     test = GoodnessOfFit(found.statistic / freedom, float(chdtrc(freedom, found.statistic)))
     return Symmetry(rough, test, _is_one_way(regression))

@@ -67,7 +67,8 @@ def is_dense(fit: ProcessFit) -> bool:
 def is_hopeless(fit: ProcessFit) -> bool:
     """Whether further search would only be slow. For a large chain that is known well before the budget is spent."""
     large_walk = fit.model.is_walk and fit.model.space.n_nodes > _FEW_NODES
-    return fit.is_full or (large_walk and fit.goodness_of_fit.ratio > 3)
+    crowded = fit.support.sum() > 4 * fit.model.space.n_nodes
+    return fit.is_full or bool(large_walk and crowded and fit.goodness_of_fit.ratio > 3)
 
 
 def searched(fit: ProcessFit) -> ProcessFit:
@@ -212,4 +213,4 @@ def _neighbours(fit: ProcessFit, timing: Timing) -> list[Law]:
         ]
     elif not fit.model.is_walk:
         laws += [Polynomial(5)] if timing == "none" else [Polynomial(3), Polynomial(1)]
-    return laws + [PowerCurve()] * (timing == "none")
+    return laws + [PowerCurve()] * (timing == "none" and not fit.model.directed)

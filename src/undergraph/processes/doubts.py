@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 from undergraph.arrays import symmetric_matrix
 from undergraph.processes.choice import Timing, is_dense
+from undergraph.processes.evidence import TransitionCounts
 from undergraph.processes.objective import ProcessFit
 from undergraph.processes.starts import Symmetrised
 from undergraph.search import Edges
@@ -18,6 +19,8 @@ NOT_SPARSE = (
     "No sparse graph explains the data, and a dense one does not reveal the gaps. The edges may be what happens "
     "between observations, not single steps."
 )
+_FAINT = 50.0
+"""The chi-square for each state that two or three clear edges bring."""
 _TIE = 4.0
 """Scores that are nearer than this do not decide between two graphs."""
 
@@ -38,7 +41,7 @@ def doubts(
         yield NOT_SPARSE
     if best.is_full:
         yield f"The search stopped at its limit of about {model.most_edges:,} edges, so weaker ones are missing."
-    elif _edges_unseen(best) > 1.3:
+    elif _is_faint(best) or _edges_unseen(best) > 1.3:
         yield (
             "An edge of typical weight could be lost in the noise, so some are probably missing. More data, or shorter "
             "gaps, would tell."
@@ -46,6 +49,15 @@ def doubts(
     ties = [rival for rival in rivals if rival.model.temper == 1 and rival.score < best.score + _TIE]
     if (differing := max((int(np.sum(rival.support != best.support)) for rival in ties), default=0)) > 3:
         yield f"Another graph, which differs in {differing} pairs, fits as well. The data do not decide between them."
+
+
+def _is_faint(best: ProcessFit) -> bool:
+    """A chain with little memory is fitted by a few heavy edges, which then look surer than they are."""
+    evidence = best.model.evidence
+    if not isinstance(evidence, TransitionCounts) or best.support.all():
+        return False
+    statistic, freedom = evidence.memory
+    return statistic - freedom < _FAINT * best.model.space.n_nodes
 
 
 def _edges_unseen(best: ProcessFit) -> float:

@@ -1,7 +1,7 @@
 """An estimate of K with its noise: all that the search learns from the observations."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,12 +36,12 @@ class Evidence(ABC):
         """For each (i, j), the information in outer(left[i], right[j])."""
 
     @abstractmethod
-    def lack_of_fit(self, predicted: Floats) -> tuple[float, float]:
+    def lack_of_fit(self, predicted: Floats, temper: float) -> tuple[float, float]:
         """A chi-square statistic and its degrees of freedom, before any are spent on parameters."""
 
     def goodness_of_fit(self, predicted: Floats, n_parameters: float, temper: float = 1.0) -> GoodnessOfFit:
         """Tempering shrinks the misfit as fewer observations would, and leaves the noise."""
-        statistic, freedom = self.lack_of_fit(predicted)
+        statistic, freedom = self.lack_of_fit(predicted, temper)
         freedom -= float(n_parameters)
         if freedom < 1:
             return GoodnessOfFit(1.0, 1.0)
@@ -76,7 +76,7 @@ class NoisyEntries(_IndependentEntries):
     def deviance(self, predicted: Floats) -> float:
         return float(np.vdot(self.gradient(predicted), self.estimate - predicted))
 
-    def lack_of_fit(self, predicted: Floats) -> tuple[float, float]:
+    def lack_of_fit(self, predicted: Floats, temper: float) -> tuple[float, float]:
         return self.deviance(predicted), len(predicted) * (len(predicted) + 1) / 2
 
 
@@ -95,23 +95,28 @@ class TransitionCounts(_IndependentEntries):
         observed, expected = self.counts + _PSEUDO_COUNT, self.visits * predicted + _PSEUDO_COUNT
         return 2 * float(np.vdot(observed, np.log(observed / expected)))
 
-    def lack_of_fit(self, predicted: Floats) -> tuple[float, float]:
+    def lack_of_fit(self, predicted: Floats, temper: float) -> tuple[float, float]:
         """Pearson's statistic, with the rare jumps from each state pooled."""
         expected = self.visits * predicted
-        rare = expected < 2
+        rare = temper * expected < 2
         pooled = [np.column_stack([np.where(rare, 0, cells), np.sum(cells * rare, axis=1)])
                   for cells in (self.counts, expected)]  # fmt: skip
-        variance = np.maximum(pooled[1], 2)
+        variance = np.maximum(pooled[1], 2 / temper)
         freedom = np.sum(pooled[1] / variance) - np.count_nonzero(self.visits)
         return float(np.sum((pooled[0] - pooled[1]) ** 2 / variance)), float(freedom)
 
-    @property
-    def has_memory(self) -> bool:
-        """Whether the next state depends on the last. A few steps are given the benefit of the doubt."""
+    @cached_property
+    def memory(self) -> tuple[float, int]:
+        """Pearson's statistic against the independence of each state from the last, and its degrees of freedom."""
         arrivals = self.counts.sum(axis=0)
         expected = self.visits * arrivals / self.n_samples
         statistic = np.sum((self.counts - expected) ** 2 / np.maximum(expected, 1e-300))
-        freedom = (np.count_nonzero(self.visits) - 1) * (np.count_nonzero(arrivals) - 1)
+        return float(statistic), int((np.count_nonzero(self.visits) - 1) * (np.count_nonzero(arrivals) - 1))
+
+    @property
+    def has_memory(self) -> bool:
+        """A few steps are given the benefit of the doubt."""
+        statistic, freedom = self.memory
         return freedom < 1 or bool(chdtrc(freedom, statistic) < (0.2 if self.n_samples < 30 else 1e-3))
 
 
@@ -128,6 +133,13 @@ class Regression(Evidence):
     error_effect: Floats | None = None
     """With observation errors of variances e, the estimate is of K (I - diag(e) error_effect), I padded with zeros."""
 
+    def blind_to(self, direction: Floats) -> "Regression":
+        """The same, with every column of the estimate free to be off by a multiple of `direction`."""
+        pulled = self.precision @ direction
+        if direction @ pulled <= 1e-12:
+            return self
+        return replace(self, precision=self.precision - np.outer(pulled, pulled) / (direction @ pulled))
+
     def gradient(self, predicted: Floats) -> Floats:
         return self.precision @ (self.estimate - predicted) @ self.gram
 
@@ -140,8 +152,13 @@ class Regression(Evidence):
     def rough_information(self, predicted: Floats, left: Floats, right: Floats) -> Floats:
         return np.outer(np.sum(left @ self.precision * left, axis=1), np.sum(right @ self.gram * right, axis=1))
 
-    def lack_of_fit(self, predicted: Floats) -> tuple[float, float]:
-        return self.deviance(predicted), self.estimate.size
+    def lack_of_fit(self, predicted: Floats, temper: float) -> tuple[float, float]:
+        return self.deviance(predicted), self._n_informative
+
+    @cached_property
+    def _n_informative(self) -> int:
+        ranks = [np.linalg.matrix_rank(matrix, hermitian=True, rtol=1e-9) for matrix in (self.precision, self.gram)]
+        return int(np.prod(ranks))
 
     @cached_property
     def std_error(self) -> Floats:

@@ -109,7 +109,7 @@ class ProcessFit:
             spent += min(n_nodes - 1, len(point.weights))
         if model.is_walk:
             spent -= n_nodes if model.directed else 1
-        return model.evidence.goodness_of_fit(point.predicted, max(spent, 0), model.temper)
+        return model.evidence.goodness_of_fit(point.predicted, max(int(spent), 0), model.temper)
 
 
 def imitation(model: Model, law: Law, t: Floats, values: Floats) -> tuple[float, Floats]:

@@ -1,6 +1,6 @@
 """Put a fit on the scale that users read: weights, filter, one-step matrix and gaps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,7 +19,7 @@ from undergraph.search import Edges, PairSpace
 from undergraph.search.newton import inverse_root
 
 ONE_STEP = ShiftedCount(1, "fixed")
-_IDENTITY = Filter("polynomial", (0.0, 1.0))
+_IDENTITY = Filter("polynomial", (0.0, 1.0), label="none (each observation is taken for one step)")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class ProcessEstimate:
     """D W D^-1, on the reported edges and loops."""
     gap_law: Floats | None = None
     """Entry k is the probability of a gap of k steps."""
+    predicted: Floats | None = None
+    """The fitted K."""
 
 
 def report(
@@ -51,6 +53,9 @@ def report(
     if timing == "steps" and gaps and len(edges.pairs):
         details["gaps"], gap_law = gaps, np.maximum(filter.coefficients, 0)
         gap_law /= gap_law.sum()
+        filter = replace(filter, label=f"generating function of the gaps ({gaps})")
+    elif timing == "continuous" and gaps:
+        filter = replace(filter, label="mean decay over gaps in continuous time")
 
     spectrum = None
     if not model.directed:
@@ -73,7 +78,7 @@ def report(
         notices=notices,
         details=details,
     )
-    return ProcessEstimate(graph, sp.csr_array(matrix * point.units[:, None] / point.units), gap_law)
+    return ProcessEstimate(graph, sp.csr_array(matrix * point.units[:, None] / point.units), gap_law, point.transition)
 
 
 def _walk_errors(fit: ProcessFit, edges: Edges) -> Floats:
