@@ -85,10 +85,10 @@ def seconds(value: float) -> str:
 def in_fresh_process(function: Callable[..., T], *arguments: Any) -> tuple[T, float]:
     """A module-level function's result from a new process, and that process's peak memory in GB."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_with_peak_memory, function, arguments).result()
+        return pool.submit(with_peak_memory, function, arguments).result()
 
 
-def _with_peak_memory(function: Callable[..., T], arguments: tuple[Any, ...]) -> tuple[T, float]:
+def with_peak_memory(function: Callable[..., T], arguments: tuple[Any, ...]) -> tuple[T, float]:
     result = function(*arguments)
     status = Path("/proc/self/status")  # Unlike getrusage, this does not inherit the parent's peak.
     if status.exists():

@@ -24,7 +24,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import ndtri
 
-from benchmarks.harness import ROOT, Skipped, _with_peak_memory, seconds, timed
+from benchmarks.harness import ROOT, Skipped, seconds, timed, with_peak_memory
 from undergraph.arrays import Floats, Pairs, symmetric_matrix
 from undergraph.simulate import compare
 
@@ -133,7 +133,7 @@ def _serve(name: str, directory: str, n_rows: str, n_columns: str, n_edges: str)
     folder = Path(directory)
     samples = np.fromfile(folder / "samples").reshape(int(n_rows), int(n_columns))
     (folder / "started").touch()
-    (pairs, elapsed), peak = _with_peak_memory(timed, (lambda: fit(samples, int(n_edges)),))
+    (pairs, elapsed), peak = with_peak_memory(timed, (lambda: fit(samples, int(n_edges)),))
     np.concatenate([[elapsed, peak], pairs.ravel()]).tofile(folder / "result")
 
 

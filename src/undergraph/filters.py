@@ -114,6 +114,8 @@ class Filter:
     markov_p_value: float | None = None
     """The evidence against the Markov filter; None where it was not tested."""
     markov_rejected: bool | None = None
+    label: str = ""
+    """Replaces the family's own name, where the source of the filter says more."""
 
     def __call__(self, t: ArrayLike) -> Floats:
         points = np.asarray(t, float)
@@ -136,7 +138,7 @@ class Filter:
     @property
     def name(self) -> str:
         """The filter in plain words."""
-        return self._shape_name() + (" on the graph Laplacian" if self.operator == "laplacian" else "")
+        return (self.label or self._shape_name()) + (" on the graph Laplacian" if self.operator == "laplacian" else "")
 
     def _shape_name(self) -> str:
         if self.family == "markov":

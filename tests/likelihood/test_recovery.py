@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.linalg import toeplitz
 
 import undergraph as ug
 from undergraph.simulate import compare, filtered
@@ -141,3 +142,23 @@ def test_a_strict_fdr_keeps_only_the_surest_edges():
 def test_bad_options_are_named(options, message):
     with pytest.raises(ug.InputError, match=message):
         ug.fit(ug.simulate.twelve(100).samples, **options)
+
+
+def test_a_banded_markov_graph_is_not_replaced_by_a_filter_on_a_chain():
+    precision = toeplitz(np.r_[1, 0.4, 0.2, 0.2, 0.1, np.zeros(25)])
+    samples = np.random.default_rng(0).multivariate_normal(np.zeros(30), np.linalg.inv(precision), 5000)
+    recovery = ug.fit(samples)
+    assert compare(recovery, precision).errors <= 2
+    assert not recovery.filter.markov_rejected
+
+
+def test_separate_cliques_keep_all_their_edges():
+    truth = ug.simulate.markov.wide("cliques", n_nodes=32, n_samples=3000)
+    assert compare(ug.fit(truth.samples), truth).errors <= 2
+
+
+def test_a_covariance_with_no_sparse_model_gives_its_dense_markov_graph():
+    rng = np.random.default_rng(0)
+    recovery = ug.fit(rng.standard_normal((5000, 30)) @ rng.standard_normal((30, 30)), factors=0)
+    assert recovery.filter.family == "markov"
+    assert len(recovery.edges) > 300

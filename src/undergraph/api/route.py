@@ -60,11 +60,11 @@ def _fit_filter(correlation: SampleCorrelation, options: Options, markov: GraphE
     if test.fits and not may_hide_a_filter(markov):
         return markov
     if correlation.n_nodes <= _UNAIDED_NODES:
-        free = fit_likelihood(correlation, options) or markov
+        free = fit_likelihood(correlation, options, markov=markov) or markov
     else:
         free = fit_whitened(correlation, options, markov)
         if correlation.n_nodes <= _LIKELIHOOD_NODES and not (free is markov and test.fits):
-            free = fit_likelihood(correlation, options, start=free) or markov
+            free = fit_likelihood(correlation, options, markov=markov, start=free) or markov
         elif free is not markov and free.filter is not None:
             evidence = None if test.fits else test.p_value
             free = replace(free, filter=replace(free.filter, markov_p_value=evidence, markov_rejected=True))

@@ -76,7 +76,7 @@ class FormSearch:
 
     def _attempts(self, start: GraphEstimate | None) -> Iterator[CovarianceFit]:
         if start is not None:
-            yield self._climb(self.try_forms(self._resumed(start)))
+            yield self._climb(self.try_forms(self.resumed(start)))
         yield self._from_scratch()
         if self._first_samples < self.n_samples and start is None:
             # Edges too weak to show in a first pass on few rows can leave it in a trap of its own.
@@ -146,7 +146,7 @@ class FormSearch:
             self.correlation, self._first_samples, self.space, form, weights, np.array(coefficients)
         )
 
-    def _resumed(self, start: GraphEstimate) -> CovarianceFit:
+    def resumed(self, start: GraphEstimate) -> CovarianceFit:
         known = start.filter or Filter()
         degree = len(known.coefficients) + 1 if known.family == "log-polynomial" else 0
         weights = np.zeros(len(self.space.pairs))
@@ -161,15 +161,15 @@ class FormSearch:
         return self._start(form, weights, [0.0] * form.n_coefficients)
 
     def _climb(self, fit: CovarianceFit) -> CovarianceFit:
-        return search(fit, self.space, fit.point.n_samples, max_edges=self._max_edges)
+        return search(fit, self.space, fit.point.n_samples, max_edges=self.max_edges)
 
     @property
-    def _max_edges(self) -> int:
+    def max_edges(self) -> int:
         """Steps cost the cube of the edges, and a graph this dense no longer says what the filter is."""
         return max(200, 9 * self.space.n_nodes) + int(self.space.required.sum())
 
     def _is_crowded(self, fit: CovarianceFit) -> bool:
-        return bool(fit.support.sum() > self._max_edges)
+        return bool(fit.support.sum() > self.max_edges)
 
     def _misfits(self, fit: CovarianceFit) -> bool:
         return fit.goodness_of_fit(self.n_samples).p_value < 0.05
