@@ -28,6 +28,14 @@ def test_budget_ends_with_the_edges_so_far(method, recorder):
     assert ug.fit_oracle(truth, method=method, max_queries=needed, certify=False).n_queries == needed
 
 
+def test_an_early_stop_leaves_the_likeliest_edges():
+    truth = graph_oracle("grid", 400)
+    with pytest.raises(QueryBudgetError) as stopped:
+        ug.fit_oracle(truth, max_queries=8000)
+    found = ug.simulate.compare(stopped.value.partial, truth)
+    assert found.found > 50 + 5 * found.false
+
+
 @pytest.mark.parametrize("truth", [("grid", False), ("uniform", True)])
 def test_reruns_ask_nothing_twice(truth, path, recorder, assert_exact):
     truth = tree_oracle(truth[0], 300, logarithmic=True) if truth[1] else graph_oracle(truth[0], 300)

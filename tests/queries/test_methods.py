@@ -47,7 +47,7 @@ def test_graphs_with_cycles_are_exact(method, kind, assert_exact, recorder):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("logarithmic", [False, True])
 def test_underflow_is_no_separation(method, logarithmic, assert_exact):
-    oracle = tree_oracle("path", 700, correlations=(0.01, 0.1), logarithmic=logarithmic)
+    oracle = tree_oracle("path", 700, correlations=(1e-7, 1e-5), logarithmic=logarithmic)
     assert_exact(ug.fit_oracle(oracle, method=method), oracle)
 
 

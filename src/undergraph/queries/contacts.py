@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from undergraph.arrays import Floats, Ints
 from undergraph.compiled import kernel
 from undergraph.queries.ledger import Ledger
-from undergraph.queries.rows import pattern
+from undergraph.queries.rows import Rows, forest_rows, pattern
 
 _N_CONTACTS = 6
 _N_FOLLOWED = 3
@@ -19,16 +19,21 @@ def find_contacts(ledger: Ledger, rng: np.random.Generator) -> sp.csr_array:
     """Each row holds a node's contacts. The ledger must have a probe in sight of every node."""
     book = _ContactBook(ledger)
     nodes = np.arange(ledger.n_nodes)
-    pairs, values = ledger.scattered()
-    book.note(pairs[:, 0].copy(), pairs[:, 1].copy(), ledger.as_distances(values))
     coordinates = ledger.as_distances(ledger.columns)
-    for probe, distances in zip(ledger.probes, coordinates, strict=True):
-        book.note(nodes, np.full_like(nodes, probe), distances)
     book.ask(np.repeat(nodes, _N_LOOKALIKES + 1), _lookalikes(coordinates, rng).ravel())
     _split_cells(book, rng)
     book.follow_contacts()
     owners, slots = np.nonzero(book.contacts >= 0)
     return pattern(ledger.n_nodes, owners, book.contacts[owners, slots])
+
+
+def likeliest_edges(ledger: Ledger) -> Rows:
+    """The pairs of nodes that are each other's nearest, among the answers so far. Costs no query."""
+    book = _ContactBook(ledger)
+    nodes, nearest = np.arange(ledger.n_nodes), book.contacts[:, 0]
+    nodes = nodes[(nodes < nearest) & (nearest[nearest] == nodes) & (book.distances[:, 0] > 0)]
+    pairs = np.column_stack([nodes, nearest[nodes]])
+    return forest_rows(ledger.n_nodes, pairs, book.distances[nodes, 0], ledger.peek(*pairs.T))
 
 
 class _ContactBook:
@@ -39,6 +44,10 @@ class _ContactBook:
         self.contacts = np.full((ledger.n_nodes, _N_CONTACTS), -1)
         self.distances = np.full((ledger.n_nodes, _N_CONTACTS), np.inf)
         self.changed = np.zeros(ledger.n_nodes, bool)
+        nodes, (pairs, values) = np.arange(ledger.n_nodes), ledger.scattered()
+        self.note(pairs[:, 0].copy(), pairs[:, 1].copy(), ledger.as_distances(values))
+        for probe, column in zip(ledger.probes, ledger.columns, strict=True):
+            self.note(nodes, np.full_like(nodes, probe), ledger.as_distances(column))
 
     def note(self, first: Ints, second: Ints, distances: Floats) -> None:
         _note(self.contacts, self.distances, self.changed, first, second, distances)

@@ -55,7 +55,7 @@ class Oracle(CovarianceSource):
 
     def label(self, node: int | np.integer) -> str:
         """The node as messages name it."""
-        return str(node) if self.names is None else repr(self.names[node])
+        return str(node) if self.names is None else repr(self.names[int(node)])
 
 
 class PairwiseOracle(Oracle):

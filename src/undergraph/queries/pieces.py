@@ -58,10 +58,12 @@ class Conditional:
         return plain - self._slopes[rows] @ self._links[columns].T, np.abs(plain) + terms
 
     def sample(self, size: int, reach: int, rng: np.random.Generator) -> Ints:
-        """Random places among the `reach` nearest to a random one. Fewer correlations are lost within a small ball."""
+        """Random places among the `reach` nearest to a central one. Fewer correlations are lost in a small ball."""
         if reach >= len(self.piece):
             return rng.choice(len(self.piece), size, replace=False)
-        values = self.block(slice(None), rng.integers(len(self.piece), size=1))[0][:, 0]
+        few = rng.choice(len(self.piece), size, replace=False)
+        closeness = np.log(np.abs(self.ledger.block(self.piece[few], self.piece[few])) + self.ledger.accuracy.floor)
+        values = self.block(slice(None), few[[closeness.sum(axis=1).argmax()]])[0][:, 0]
         return rng.choice(np.argsort(-np.abs(values), kind="stable")[: max(reach, 4 * size)], size, replace=False)
 
     def components(self, rng: np.random.Generator) -> list[Ints]:

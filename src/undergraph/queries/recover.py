@@ -12,6 +12,7 @@ from undergraph.filters import Filter
 from undergraph.problem import GraphEstimate
 from undergraph.queries import plausibility, provenance
 from undergraph.queries.certificate import smallest_visible_edge
+from undergraph.queries.contacts import likeliest_edges
 from undergraph.queries.errors import AssumptionError, OracleError, QueryBudgetError, Redundant
 from undergraph.queries.ledger import Ledger
 from undergraph.queries.meter import Meter
@@ -123,10 +124,12 @@ class _Run:
     def unfinished(self, rows: Rows | None) -> Outcome:
         route = "stopped by max_queries"
         notices = ("The budget of queries ran out. Edges may be missing or false, and the weights are provisional.",)
-        if self.ledger is None or rows is None:
+        if self.ledger is None:
             n_nodes = self.meter.oracle.n_nodes
             nothing = GraphEstimate(n_nodes, no_pairs(), np.empty(0), route, converged=False, notices=notices)
             return Outcome(nothing, np.arange(n_nodes), np.ones(n_nodes), self.set_aside, False)
+        if rows is None or not len(rows.neighbours):
+            rows = likeliest_edges(self.ledger)
         estimate = _estimate(_partial_correlations(rows), rows.variance, route=route, converged=False, notices=notices)
         return self._outcome(self.ledger, estimate, False)
 

@@ -79,7 +79,7 @@ def _fewest_with_rank(piece: Conditional, left: Ints, right: Ints, rank: int) ->
     fewest = []
     for nodes in (left, right):
         kept = np.ones(len(nodes), bool)
-        for row in np.argsort(np.abs(values).max(axis=1)):
+        for row in np.argsort(np.abs(values).max(axis=1, initial=0.0)):
             kept[row] = False
             kept[row] = _rank(piece, values[kept], terms[kept], rank) < rank
         fewest.append(nodes[kept])
