@@ -70,7 +70,7 @@ def main() -> None:
             continue
         rows = []
         try:
-            for row in part(Settings(arguments.seed, arguments.quick)):
+            for row in part(Settings(arguments.seed, arguments.quick, arguments.write)):
                 rows.append(row)
                 print("  " + " | ".join(filter(None, _cells(row))), flush=True)
         except Skipped as reason:

@@ -30,6 +30,8 @@ class Skipped(Exception):
 class Settings:
     seed: int
     quick: bool
+    write: bool = False
+    """Whether the figures go into the manual, so that a part should redraw its picture."""
 
     def rng(self, *case: object) -> np.random.Generator:
         """An independent stream for each case."""

@@ -6,12 +6,15 @@ plus missed edges, and a run is *exact* when it has none. The workloads are `ug.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 import undergraph as ug
 from benchmarks.harness import Row, Settings, errors_row, in_fresh_process, seconds, share_row, timed
+from benchmarks.peers import run_peers
+from benchmarks.plots import dot_plot
 
 CASES = [(name, kind) for name in ug.simulate.FILTERS for kind in ("random", "grid")]
 EXPERIMENTS = {"Fifteen": ug.simulate.fifteen, "Twelve": ug.simulate.twelve}
@@ -30,8 +33,7 @@ def exact_recovery(settings: Settings) -> Iterator[Row]:
             rng = settings.rng(name, n)
             truths = (simulate(n, rng=rng) for _ in range(settings.pick(200, 20)))
             exact = [ug.simulate.compare(ug.fit(truth.samples), truth).errors == 0 for truth in truths]
-            row = share_row(f"{name}, n={n:,}", exact, target)
-            yield Row(row.case, row.measured, row.target, row.met, published.get((name, n), ""))
+            yield replace(share_row(f"{name}, n={n:,}", exact, target), peers=published.get((name, n), ""))
 
 
 def _errors(settings: Settings, name: str, kind: str, n: int) -> list[int]:
@@ -44,9 +46,21 @@ def seven_filters(settings: Settings) -> Iterator[Row]:
     """Seven filters on 100 nodes.
 
     A random graph with 200 edges, or a 10 x 10 grid; every column has a random unit. Means of 5 runs.
+    The peer is R's huge, on the first of them.
+
+    ![The errors of undergraph and of huge under each filter](filters.png)
     """
+    errors = {}
     for name, kind in CASES:
-        yield errors_row(f"{name}, {kind}, n=5000", _errors(settings, name, kind, 5000), 4)
+        counts = _errors(settings, name, kind, 5000)
+        first = ug.simulate.filtered(name, kind, n_samples=5000, rng=settings.rng(name, kind, 5000))
+        peers, text = run_peers(settings.pick(["huge"], []), first.samples)
+        theirs = {peer.name: ug.simulate.compare(peer, first).errors for peer in peers.values()}
+        errors[f"{name}, {kind}"] = {"undergraph": float(np.mean(counts))} | theirs
+        text = f"huge: {theirs['huge']} errors" if theirs else text
+        yield replace(errors_row(f"{name}, {kind}, n=5000", counts, 4), peers=text)
+    if settings.write:
+        dot_plot("filters", errors, "false and missed edges, with 5000 rows", counts=True)
     few = {case: _errors(settings, *case, 500) for case in CASES}
     yield errors_row("non-monotone, grid, n=500", few.pop(("non-monotone", "grid")), 130)
     yield errors_row("the other 13 cases together, n=500", np.sum(list(few.values()), axis=0), 110)

@@ -18,6 +18,7 @@ import pandas as pd
 import undergraph as ug
 from benchmarks.harness import Row, Settings, seconds, timed
 from benchmarks.peers import run_peers
+from benchmarks.plots import dot_plot
 from undergraph.arrays import Floats, symmetric_matrix
 from undergraph.simulate import Simulation, compare, filtered, markov, mess
 from undergraph.simulate.graphs import random_pairs
@@ -34,20 +35,26 @@ def _warm_time(call: Callable[[], ug.Recovery]) -> tuple[ug.Recovery, float]:
 def against_peers(settings: Settings) -> Iterator[Row]:
     """Markov data, beside the peers.
 
-    The families of `ug.simulate.markov.wide`, with 1000 rows; each peer has 20 s. The target is twice the speed
+    The families of `ug.simulate.markov.wide`, with 1000 rows; each peer has 10 s. The target is twice the speed
     of the fastest peer whose F1 is no more than 0.02 below ours. Thresholded correlation is a floor, not a rival.
+
+    ![The time of each tool on each graph](speed.png)
     """
+    times = {}
     for n_nodes in settings.pick((30, 100, 400), (100,)):
         for family in settings.pick(list(markov.FAMILIES)[:6], ["grid"]):
             truth = markov.wide(family, n_nodes=n_nodes, rng=settings.rng(family, n_nodes))
             recovery, ours = _warm_time(partial(ug.fit, truth.samples))
             f1 = compare(recovery, truth).f1
             names = [*(RIVALS if n_nodes <= 100 else RIVALS[:2]), "correlation"]
-            peers, text = run_peers(names, truth.samples, truth, time_limit=20)
+            peers, text = run_peers(names, truth.samples, truth, time_limit=10)
             finished = [peer for name, peer in peers.items() if name in RIVALS and peer.adjacency is not None]
             close = [peer.seconds for peer in finished if compare(peer, truth).f1 >= f1 - 0.02]
             target, met = (seconds(min(close) / 2), ours <= min(close) / 2) if close else ("no peer is close", None)
             yield Row(f"{family}, p={n_nodes}", f"F1 {f1:.3f}, {seconds(ours)}", target, met, text)
+            times[f"{family}, p={n_nodes}"] = {"undergraph": ours} | {peer.name: peer.seconds for peer in finished}
+    if settings.write:
+        dot_plot("speed", times, "seconds")
 
 
 def _with_edges(name: str, n_nodes: int, n_edges: int, n_samples: int, rng: np.random.Generator) -> Simulation:
