@@ -129,3 +129,25 @@ def test_covariates_by_name_or_by_value():
         as_table(FRAME, covariates=np.where(ROWS == 3, np.nan, COUNTS))
     with pytest.raises(InputError, match="60 different labels"):
         as_table(FRAME, covariates=[f"S{row}" for row in ROWS])
+
+
+def test_a_series_in_another_order_is_matched_by_its_index():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.standard_normal((30, 3)), columns=list("abc"), index=DAYS[:30])
+    age, shuffled = pd.Series(rng.standard_normal(30), DAYS[:30]), frame.sort_values("a")
+    assert as_table(shuffled, covariates=age).covariates[:, 0].tolist() == age[shuffled.index].tolist()
+    assert as_table(shuffled, covariates=age.set_axis(range(100, 130))).covariates[:, 0].tolist() == age.tolist()
+    codes = as_table(shuffled, segments=frame["b"] > 0).segments
+    assert ((codes == codes[0]) == ((shuffled["b"] > 0) == (shuffled["b"].iloc[0] > 0))).all()
+    numbered = frame.reset_index(drop=True).sort_values("a")
+    assert as_table(numbered, covariates=age.to_numpy()).covariates[:, 0].tolist() == age.tolist()
+    with pytest.raises(InputError, match="in two ways"):
+        as_table(numbered, covariates=age.reset_index(drop=True))
+
+
+@pytest.mark.parametrize("name", ["ts", "t", "stamp_ms", "epoch"])
+def test_an_irregular_unix_clock_is_set_aside(name):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.standard_normal((30, 3)), columns=list("abc"))
+    assert as_table(frame.assign(**{name: 1.7e9 + rng.exponential(1, 30).cumsum()})).set_aside == {name: "a time index"}
+    assert not as_table(frame.assign(**{name: rng.standard_normal(30)})).set_aside

@@ -29,7 +29,8 @@ _TIME = {"time", "timepoint", "timestep", "zeit", "temps", "tiempo", "step", "fr
 _TIME |= {"quarter", "week", "weekday", "doy", "hour", "hr", "minute", "second"} | _DATE | _YEAR | _MONTH | _DAY
 _QUALIFIER = {"s", "ms", "us", "ns", "sec", "secs", "seconds", "min", "minutes", "h", "hours", "days", "utc", "gmt"}
 _QUALIFIER |= {"unix", "local", "elapsed", "stamp", "point", "of", "in"} | _COUNTER
-_VOCABULARY = _IDENTIFIER | _COUNTER | _SEGMENT | _TIME | {"t", "seconds", "sec"}
+_STAMP = {"t", "ts", "stamp", "unix", "utc", "epoch", "millis"}
+_VOCABULARY = _IDENTIFIER | _COUNTER | _SEGMENT | _TIME | {"t", "seconds", "sec"} | _STAMP
 ROLE_WORDS = dict.fromkeys(_TIME | {"t", "index", "row"}, "clock") | dict.fromkeys(
     _SEGMENT - {"site", "station", "group"} | {"id", "user", "customer", "visitor", "case"}, "sequence"
 )
@@ -105,6 +106,8 @@ def _by_name(name: str, column: Floats, has_month: bool) -> str | None:
         return DATES
     if words and ((words <= _MONTH and between(1, 12)) or (words <= _DAY and has_month and between(1, 31))):
         return DATES
+    if only(_STAMP) and values.min() > 1e8 and _runs_on(steps):
+        return TIME_INDEX
     if whole and (names_identifier(name) or (only(_SEGMENT) and _labels_blocks(values, steps))):
         return IDENTIFIERS
     if only(_TIME) and steps.any() and (_runs_on(steps) or _restarts(steps)):

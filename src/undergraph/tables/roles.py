@@ -9,7 +9,7 @@ import pandas as pd
 from undergraph.arrays import Floats, Ints
 from undergraph.errors import InputError
 from undergraph.tables.bookkeeping import IDENTIFIERS, TEXT, TIME_INDEX, changes, restarts_of
-from undergraph.tables.columns import Columns, as_columns, find_name, list_names
+from undergraph.tables.columns import FILE_ROWS, Columns, as_columns, find_name, list_names
 from undergraph.tables.conversion import convert
 
 
@@ -30,6 +30,8 @@ def resolve(columns: Columns, option: str, given: Any) -> tuple[Columns, list[in
     """Where an option's columns are: in the table, when it gives names, or in a table of their own."""
     if not pd.api.types.is_list_like(given):
         return columns, find_columns(columns, option, given)
+    if isinstance(given, pd.Series | pd.DataFrame):
+        given = _aligned(given, option, columns.row_labels)
     if isinstance(given, np.ndarray) and given.dtype.kind in "OU" and given.ndim == 1:
         given = given.tolist()
     if isinstance(given, list | tuple | set | pd.Index) and all(map(pd.api.types.is_hashable, given)):
@@ -45,6 +47,20 @@ def resolve(columns: Columns, option: str, given: Any) -> tuple[Columns, list[in
             "Give a value for each row, or the name of a column."
         )
     return own, list(range(len(own.names)))
+
+
+def _aligned(given: Any, option: str, labels: pd.Index | None) -> Any:
+    """Match a Series or frame by label, if its index holds the table's row labels in another order."""
+    if labels is None or labels.name == FILE_ROWS or len(given) != len(labels) or given.index.equals(labels):
+        return given
+    if not (labels.is_unique and given.index.is_unique) or (rows := given.index.get_indexer(labels)).min() < 0:
+        return given
+    if labels.dtype.kind in "iu":  # Whole numbers may be labels, or only what is left of an earlier order.
+        raise InputError(
+            f"The index of {option} is the data's in another order, so its rows could be matched in two ways. "
+            "Add .loc[data.index] to match them by label, or .to_numpy() to match them by position."
+        )
+    return given.iloc[rows]
 
 
 def _codes(cells: pd.Series) -> Ints:

@@ -78,7 +78,8 @@ def as_table(data: Any, *, keep: Any = None, drop: Any = None, segments: Any = N
         listed = "; ".join(f"{name!r} ({reason})" for name, reason in list(set_aside.items())[:8])
         raise InputError(
             f"A graph needs at least 2 columns of measurements, and the table has {len(names)}. Set aside: {listed}. "
-            "Give each variable a column of its own, or name a column that should be used with keep=NAME. "
+            "Give each variable a column of its own (pivot a long table), or name a column that should be used with "
+            "keep=NAME. Answers on a scale must be numbers or ordered categories. "
             "For a sequence of states, use fit_chain."
         )
     refuse_infinity(values, names, columns)
