@@ -148,3 +148,12 @@ def test_labelled_errors_are_aligned(planted):
 def test_bad_options(options, message, planted):
     with pytest.raises(ug.InputError, match=message):
         ug.fit_matrix(planted(6, 1)[1], **options)
+
+
+def test_a_sparse_inverse_with_loops_is_pointed_out():
+    chain = 0.6 ** np.abs(np.subtract.outer(np.arange(8), np.arange(8)))
+    assert "only 7 edges" in ug.fit_matrix(chain).diagnostics.notices[-1]
+    loopless = np.linalg.inv(np.eye(8) - 0.4 * nx.to_numpy_array(nx.path_graph(8)))
+    assert "inverse" not in " ".join(ug.fit_matrix(loopless).diagnostics.notices)
+    with pytest.raises(ug.InputError, match=r"only 7 edges.*fit_oracle"):
+        ug.fit_matrix(chain * np.outer(*[np.logspace(-6, 6, 8)] * 2))

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from scipy.linalg import expm
 
@@ -12,6 +13,7 @@ import undergraph as ug
 from undergraph import commutator as cm
 from undergraph.api.stability import edge_frequencies
 from undergraph.commutator.bagging import StoppedPath, winning_path
+from undergraph.commutator.counts import log_counts
 from undergraph.problem import Options
 from undergraph.simulate import compare
 
@@ -217,3 +219,22 @@ def test_stability_works_for_any_method(method, planted):
     assert edges.frequency.iloc[0] == 1
     with pytest.raises(ug.InputError, match="stability"):
         ug.fit(planted(6, 100)[2], method=method, stability=1)
+
+
+def test_sparse_counts_stay_sparse_at_any_width():
+    counts = np.random.default_rng(0).poisson(0.3, (6, 40)).astype(float)
+    counts[2] = 0
+    logs, rows, _ = log_counts(sp.csc_array(counts))
+    assert rows.tolist() == [0, 1, 3, 4, 5]
+    assert_allclose(logs.toarray(), np.log1p(counts[rows]))
+    counts[4, 1] = -2
+    with pytest.raises(ug.InputError, match="Column 1 holds -2 in row 4"):
+        log_counts(sp.csc_array(counts))
+
+
+def test_rows_that_need_correcting_get_a_notice(planted):
+    rows = planted(5, 500)[2]
+    shares = np.exp(rows) / np.exp(rows).sum(axis=1, keepdims=True)
+    for table, expected in ((rows, False), (rows.cumsum(axis=0), True), (shares, True)):
+        notices = ug.fit(table, method="backward").diagnostics.notices
+        assert any("as they stand" in notice for notice in notices) == expected

@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from undergraph.api.assemble import assemble
 from undergraph.api.options import restricted
 from undergraph.arrays import Floats, Ints
 from undergraph.commutator.backward import MAX_PATH_NODES
-from undergraph.commutator.counts import prepare_counts
+from undergraph.commutator.counts import log_counts, prepare_counts
 from undergraph.commutator.entries import dense
 from undergraph.commutator.estimate import MatrixEstimate
 from undergraph.commutator.methods import check_size, fit_commutator
@@ -53,6 +54,7 @@ def fit_paper_method(
     *,
     self_loops: Any = None,
     counts: bool = False,
+    segments: Ints | None = None,
     diagnostics: Diagnostics | None = None,
     **paper_options: Any,
 ) -> Recovery:
@@ -60,11 +62,15 @@ def fit_paper_method(
     settings = PaperSettings.for_method(method, **paper_options)
     loops = looped_nodes(self_loops, names)
     check_paper_size(method, len(names))
+    uncorrected: tuple[str, ...] = ()
     if values is not None:
         # Only the preparation's verdict on which columns to set aside is used; its rescaling would break commutation.
         prepared = prepare(values, names, transform=False)
         rows = np.asarray(values, float)[:, prepared.active]
-        estimate, steps = _from_rows(rows, [names[node] for node in prepared.active], counts, settings)
+        kept = [names[node] for node in prepared.active]
+        estimate, steps = _from_rows(rows, kept, counts, segments, settings)
+        if not counts:
+            uncorrected = _uncorrected_notice(values, names, segments, method)
     else:
         covariance = np.asarray(covariance)
         if settings.moments == "empirical":
@@ -85,12 +91,13 @@ def fit_paper_method(
     units = prepared.units.copy()
     units[active] = 1.0
     known = diagnostics or Diagnostics()
+    notices = uncorrected + _units_notice(estimate.matrix, [names[node] for node in active], method)
     diagnostics = Diagnostics(
         n_rows=estimate.n_samples,
         n_effective=float(estimate.n_samples),
         set_aside=known.set_aside | prepared.set_aside,
         steps=known.steps + steps,
-        notices=known.notices + prepared.notices + _units_notice(estimate.matrix, [names[i] for i in active], method),
+        notices=known.notices + prepared.notices + notices,
     )
     if counts:  # The fitted K describes the prepared logarithms, not the counts.
         found = replace(found, scale=None)
@@ -98,11 +105,15 @@ def fit_paper_method(
 
 
 def _from_rows(
-    rows: Floats, names: Sequence[Hashable], counts: bool, settings: PaperSettings
+    rows: Floats, names: Sequence[Hashable], counts: bool, segments: Ints | None, settings: PaperSettings
 ) -> tuple[MatrixEstimate, tuple[str, ...]]:
     steps: tuple[str, ...] = ()
     if counts:
+        segments = None if segments is None else segments[log_counts(rows, names)[1]]
         rows, steps = prepare_counts(rows, names)
+    if segments is not None:
+        rows = rows - pd.DataFrame(rows).groupby(segments).transform("mean").to_numpy()
+        steps += ("Centred each segment on its own mean.",)
     if not len(names):
         return covariance_estimate(np.empty((0, 0)), len(rows)), ()
     seen = (~np.isnan(rows)).astype(np.float32)
@@ -121,6 +132,20 @@ def _from_rows(
     source = "Gaussian theory" if moments == "gaussian" else "the rows' fourth moments"
     steps += (f"Took the covariance in the columns' own units, with its noise from {source}.",)
     return sample_estimate(rows[seen.any(axis=1)], moments=moments), steps
+
+
+def _uncorrected_notice(
+    values: Floats, names: Sequence[Hashable], segments: Ints | None, method: str
+) -> tuple[str, ...]:
+    """Trends, shares and dependence between rows mislead a method that takes the covariance as given."""
+    prepared = prepare(values, names, segments=segments)
+    corrections = [step for step in prepared.steps if not step.startswith(("Filled", "Left out", "Centred"))]
+    if not corrections:
+        return ()
+    return (
+        f"These are not independent Gaussian rows, and method={method!r} takes them as they stand, so its graph may "
+        f"be wrong. method='auto' corrects them, starting so: {corrections[0]}",
+    )
 
 
 def _units_notice(covariance: Floats, names: Sequence[Hashable], method: str) -> tuple[str, ...]:

@@ -108,7 +108,7 @@ def fit_exact(matrix: Floats, options: Options, *, self_loops: Iterable[int] = (
         weights[tuple(pairs.T)],
         "eigenspaces of an exact matrix" + (", then sparsity" if details["chosen_by_sparsity"] else ""),
         self_loops=weights.diagonal().copy() if allowed.diagonal().any() else None,
-        notices=_notices(parts, details),
+        notices=_notices(parts, details) + _sparser_with_loops(matrix, len(pairs)),
         details=details,
         **members,
     )
@@ -146,7 +146,7 @@ def _solve_component(matrix: Floats, allowed: Mask, required: Mask, options: Opt
         answers.append(found)
     if answers:
         return min(answers, key=lambda found: len(found.choice.best.kept))
-    raise InputError(_failure(undecided, options))
+    raise InputError(" ".join((_failure(undecided, options), *_sparser_with_loops(matrix, len(matrix) ** 2 // 4))))
 
 
 def _has_few_digits(matrix: Floats) -> bool:
@@ -170,6 +170,25 @@ def _solve_within(
     if not (choice.decisive or has_few_ties or roughness(space, choice.best) < PLAIN):
         return None
     return _Component(replace(choice, best=space.polished(choice.best)), space.dimension)
+
+
+def _sparser_with_loops(matrix: Floats, n_edges: int) -> tuple[str, ...]:
+    """A sparse inverse whose diagonal varies is a graph with loops, which a zero diagonal rules out."""
+    if not n_edges or matrix.diagonal().min() <= 0:
+        return ()
+    root = np.sqrt(matrix.diagonal())
+    try:
+        inverse = np.abs(np.linalg.inv(matrix / root / root[:, None]))
+    except np.linalg.LinAlgError:
+        return ()
+    links = np.triu(inverse > 1e-6 * np.sqrt(np.outer(inverse.diagonal(), inverse.diagonal())), 1)
+    n_parts = connected_components(sp.csr_array(matrix != 0))[0]
+    if links.sum() >= n_edges or connected_components(sp.csr_array(links), directed=False)[0] > n_parts:
+        return ()
+    return (
+        f"The matrix's inverse is sparse, with only {links.sum():,} edges, so that is probably the graph. It has "
+        "self-loops or units of its own, which fit_oracle allows for.",
+    )
 
 
 def _failure(dimension: int, options: Options) -> str:
