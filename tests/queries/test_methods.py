@@ -10,7 +10,7 @@ from undergraph.queries import certificate, dense
 from undergraph.queries.ledger import Ledger
 from undergraph.queries.meter import Meter
 from undergraph.queries.rows import regress
-from undergraph.simulate.oracles import FAMILIES, TREES, graph_oracle, precision_oracle, tree_oracle
+from undergraph.simulate.oracles import FAMILIES, TREES, dominant_precision, graph_oracle, precision_oracle, tree_oracle
 
 METHODS = ["auto", "tree", "centroid", "blocks", "separators"]
 
@@ -49,6 +49,13 @@ def test_graphs_with_cycles_are_exact(method, kind, assert_exact, recorder):
 def test_underflow_is_no_separation(method, logarithmic, assert_exact):
     oracle = tree_oracle("path", 700, correlations=(1e-7, 1e-5), logarithmic=logarithmic)
     assert_exact(ug.fit_oracle(oracle, method=method), oracle)
+
+
+def test_separators_open_a_ring_that_closes_out_of_sight():
+    ring = np.column_stack([np.arange(600), np.roll(np.arange(600), 1)])
+    oracle = precision_oracle(dominant_precision(600, ring) + 1e5 * sp.eye_array(600))
+    result = ug.fit_oracle(oracle, method="separators", width=2)
+    assert ug.simulate.compare(result, oracle).errors == 0
 
 
 def test_logarithms_spare_the_columns_that_underflow_costs():

@@ -100,13 +100,14 @@ class _Search:
     def sample_size(self) -> int:
         return 4 * self.width + 8
 
-    def solve(self, piece: Ints, given: Ints) -> Pairs:
+    def solve(self, piece: Ints, given: Ints, just_opened: bool = False) -> Pairs:
         """Find the edges of a piece whose other neighbours are all given. Returns those that reach the given."""
-        split = self._split(piece, given)
+        split = self._split(piece, given, just_opened)
         reaching, boundary = no_pairs(), given
         if split is not None:
             piece, parts = split
-            reaching = np.concatenate([self.solve(part, np.concatenate([given, piece])) for part in parts])
+            above = np.concatenate([given, piece])
+            reaching = np.concatenate([self.solve(part, above, len(parts) == 1) for part in parts])
             # The separator's neighbours inside the parts are now known.
             boundary = np.concatenate([given, np.unique(reaching[np.isin(reaching[:, 1], piece), 0])])
         if len(piece):
@@ -116,14 +117,14 @@ class _Search:
         self.progress("Splitting at separators", self.n_done, self.ledger.n_nodes)
         return reaching[np.isin(reaching[:, 1], given)]
 
-    def _split(self, piece: Ints, given: Ints) -> tuple[Ints, list[Ints]] | None:
+    def _split(self, piece: Ints, given: Ints, just_opened: bool) -> tuple[Ints, list[Ints]] | None:
         """A balanced separator and the parts that it leaves, or None for a piece small enough to invert."""
         while len(piece) > 2 * self.sample_size:
             whole = Conditional(self.ledger, piece, given)
             small = len(piece) <= 4 * self.sample_size
             for attempt in range(1 if small else _ATTEMPTS):
                 reach = self.reach if attempt < _ATTEMPTS - 2 else len(piece)
-                if (split := self._try_sample(whole, given, reach)) is not None:
+                if (split := self._try_sample(whole, given, reach, just_opened)) is not None:
                     return split
             if small:
                 break
@@ -135,7 +136,9 @@ class _Search:
             self.width += 1
         return None
 
-    def _try_sample(self, whole: Conditional, given: Ints, reach: int) -> tuple[Ints, list[Ints]] | None:
+    def _try_sample(
+        self, whole: Conditional, given: Ints, reach: int, just_opened: bool
+    ) -> tuple[Ints, list[Ints]] | None:
         piece = whole.piece
         partition = self._partition(whole, whole.sample(self.sample_size, reach, self.rng))
         if partition is None:
@@ -144,6 +147,8 @@ class _Search:
         if separator is not None:
             rest = Conditional(self.ledger, np.setdiff1d(piece, separator), np.concatenate([given, separator]))
             parts = rest.components(self.rng)
+            if len(separator) and len(parts) == 1 and not just_opened:
+                return separator, parts  # A ring that closes out of sight: this cut opens it, and the next parts it.
         if separator is None or len(parts) == 1:
             self.reach = min(self.reach, max(min(reach, len(piece)) // 3, 4 * self.sample_size))
         elif max(map(len, parts)) <= MOST_LOPSIDED * len(piece):
