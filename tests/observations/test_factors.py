@@ -24,6 +24,14 @@ def test_factors_are_found_and_cost_few_errors(family, n_nodes, count):
     assert compare(recovery, clean).errors <= 1.15 * compare(ug.fit(clean.samples), clean).errors + 3
 
 
+def test_a_market_with_equal_loadings_is_not_taken_for_a_steep_filter():
+    rng = np.random.default_rng(0)
+    returns = mess.autocorrelated(rng.standard_normal((20, 1500)), rng, 0.6).T + rng.standard_t(4, (1500, 1))
+    recovery = ug.fit(returns)
+    assert recovery.diagnostics.n_factors == 1
+    assert compare(recovery, np.eye(20, k=1)).errors <= 1
+
+
 def test_a_factor_on_top_of_a_diffusion():
     hidden = mess.spoil(ug.simulate.filtered("heat", n_nodes=64), "common-factors")
     recovery = ug.fit(hidden.samples)

@@ -40,8 +40,8 @@ Solver = Callable[..., GraphEstimate]
 _MOST_FACTORS, _MOST_DEGREE = 10, 10
 _LEAST_NODES, _SMALL_NODES, _DENSE_NODES, _SAMPLE_NODES, _HUGE_NODES = 8, 40, 400, 4000, 50_000
 _JOINT_NODES, _NARROW_NODES = 48, 80
-_POSSIBLE, _CERTAIN = 1.6, 18.0
-"""Strengths, over the noise edge. The slow modes of a non-Markov filter fall between the two."""
+_POSSIBLE, _WEAKEST_OF_FEW, _CERTAIN = 1.6, 2.5, 18.0
+"""Strengths, over the noise edge. The slow modes of a non-Markov filter fall between the first and the last."""
 
 
 def fit_with_factors(
@@ -167,7 +167,7 @@ class _Search:
         else:
             with blas_threads(1):
                 check = self.step(replace(guess, count=0), self.n)
-        return check.n_edges <= 2.5 * self.size and check.components.strength[0] < 1.1 * self.edge
+        return check.n_edges <= 2.1 * self.size and check.components.strength[0] < 1.1 * self.edge
 
     def n_strong(self, guess: _Guess) -> int:
         """A real factor's strength grows with the number of variables; a slow mode's does not."""
@@ -322,13 +322,13 @@ class _Search:
         n_edges = len(fit.estimate.pairs)
         if self.wary and not self.n_strong(guess):
             return True
-        return _is_clean(fit) and n_edges <= guess.n_edges + 0.1 * self.size
+        return _is_clean(fit) and n_edges <= guess.n_edges + 0.02 * self.size + 2
 
     def is_better(self, rival: _Fit, best: _Fit) -> bool:
         """By deviance, with a price on each edge and loading that grows with the lack of fit."""
         assert rival.guess is not None
         strong = self.n_strong(rival.guess) == rival.count
-        if self.size <= _SMALL_NODES and rival.guess.factors.strength[-1] < 2 * _POSSIBLE * self.edge:
+        if self.size <= _SMALL_NODES and rival.guess.factors.strength[-1] < _WEAKEST_OF_FEW * self.edge:
             return False
         convincing = _is_clean(rival) and (strong or not self.corrected or not best.count or self.wary)
         if not (convincing or _far_sparser(rival, best)) or not is_pervasive(
@@ -349,8 +349,11 @@ class _Search:
             deviances.append(self.n * deviance(self.completed(precision).array, precision, fit.count))
         test = rival.estimate.goodness_of_fit
         gain = (deviances[0] - deviances[1]) / max(test.ratio if test else 1.0, 1.0)
-        price = 6 if _passes(best) and not strong and self.size <= _NARROW_NODES else 4
-        return gain + saved_edges * (2 * math.log(self.size) + 3) > price * loadings + 20 * np.sign(loadings)
+        n_edges = len(best.estimate.pairs)
+        if loadings > 0 and self.size <= _NARROW_NODES and _passes(best) and n_edges <= 3.3 * self.size:
+            # A sparse graph fits already. Edges that only stood in for a factor go at the cost of their noise alone.
+            return saved_edges > n_edges / 4 and gain > -0.75 * saved_edges
+        return gain + saved_edges * (2 * math.log(self.size) + 3) > 4 * loadings + 20 * np.sign(loadings)
 
 
 def _passes(fit: _Fit) -> bool:
@@ -359,10 +362,12 @@ def _passes(fit: _Fit) -> bool:
 
 
 def _is_clean(fit: _Fit) -> bool:
-    """A factor shows as a lack of fit, as a dense graph, or as a filter far steeper than Markov."""
+    """A factor shows as a lack of fit, as a dense graph, or as a filter steeper than Markov."""
     size, filter = fit.estimate.n_nodes, fit.estimate.filter
-    steep = filter is not None and "power" in filter.family and filter.coefficients[0] < -1.3
-    return _passes(fit) and not steep and len(fit.estimate.pairs) <= size * min(size - 1, max(10, size / 4)) / 4
+    steep = filter is not None and "power" in filter.family and filter.coefficients[0] < -1
+    n_pairs = size * (size - 1) / 2
+    most_edges = min(0.62 * n_pairs, max(41, 2.5 * size, n_pairs / 8))
+    return _passes(fit) and not steep and len(fit.estimate.pairs) <= most_edges
 
 
 def _far_sparser(fit: _Fit, other: _Fit) -> bool:

@@ -201,12 +201,14 @@ class Columns(Record):
         gone = np.flatnonzero(self.survey().deviation <= rounding * before)
         self.put_aside(dict.fromkeys(gone.tolist(), f"fully explained by {what}"))
 
-    def unit_factor(self) -> Floats:
-        """The columns centred and of length 1, with the mean in empty cells, as a float32 copy."""
+    def unit_factor(self, *, of_changes: bool) -> Floats:
+        """The columns or their changes, centred and of length 1, with the mean in empty cells, as a float32 copy."""
         factor = allocate(self.values.shape, np.float32)
 
         def fill(block: slice) -> None:
-            factor[block] = moments.unit_rows(moments.standardise(self.values[block], self.gaps)[0])
+            cells = self.values[block]
+            cells = np.diff(cells, axis=1, prepend=cells[:, :1]) if of_changes else cells
+            factor[block] = moments.unit_rows(moments.standardise(cells, self.gaps)[0])
 
         self.each_block(fill)
         return factor

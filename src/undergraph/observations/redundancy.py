@@ -164,11 +164,11 @@ def set_aside_wide_combinations(work: Columns) -> None:
     """
     if work.has_matrix or len(work) > _EXTRA_FIT_NODES or not (work.gaps or np.abs(work.survey().skew).max() > 1):
         return
-    if np.median(work.survey().lag_one) > 0.95:
-        return  # Wandering levels all correlate, so their graph proposes nothing.
     from undergraph.wide.markov import fit_markov
 
-    source = SampleCorrelation(min(work.n_rows - 1, 300), factor=work.unit_factor())  # Strong edges are enough.
+    # The changes of dependent rows obey the same relations, and strong edges are enough.
+    factor = work.unit_factor(of_changes=bool(np.median(work.survey().lag_one) > 0.4))
+    source = SampleCorrelation(min(work.n_rows / 2, 150), factor=factor)
     graph = fit_markov(source, replace(work.options, progress=silent))
     suspects = relations.suspects_in_graph(graph, _LEFT_BY_GAPS if work.gaps else 0.01)
     proposed = (_relation_in_rows(work, *suspect) for suspect in suspects)

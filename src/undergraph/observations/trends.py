@@ -136,7 +136,7 @@ def _walk_evidence(work: Columns, block: Ints, one_signed: Mask) -> Floats:
     """How often each column returns to its trend line; and how much likelier logarithms make its changes."""
     follows = work.history[1:] > 0
     line = Regressors(work.n_rows)
-    line.add(np.vstack([work.times, work.regressors.given]), groups=work.regressors.groups)
+    line.add(work.times[None].astype(float), groups=work.regressors.groups)
     n_runs = line.n_groups
     returning, spread = [], []
     for logged in (np.zeros(len(block), bool), one_signed):
