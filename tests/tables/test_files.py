@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.io import mmwrite
 
 from undergraph import InputError
 from undergraph.tables import as_table, body, files, read_table, text
@@ -266,3 +267,11 @@ def test_variables_in_rows(frame, saved):
     table = as_table(read_table(saved(frame.T.to_csv()), transpose=True))
     assert table.names == NAMES
     assert_array_equal(table.values, VALUES)
+
+
+@pytest.mark.parametrize("name", ["counts.mtx", "counts.mtx.gz"])
+def test_matrix_market_is_a_sparse_table(tmp_path, name):
+    counts = np.random.default_rng(0).poisson(0.5, (20, 4))
+    with (gzip.open if name.endswith("gz") else open)(tmp_path / name, "wb") as stream:
+        mmwrite(stream, sp.coo_array(counts.T))
+    assert (read_table(tmp_path / name, transpose=True).block.toarray() == counts).all()

@@ -136,3 +136,10 @@ def test_node_tables(saved):
     assert table.to_numpy().tolist() == [["007", "Inn", 48.5, -13.25], ["12", "Isar", 47.25, 11.0]]
     with pytest.raises(InputError, match="'north' in row 3"):
         read_nodes(saved("node,lat,lon\na,1,2\nb,north,3\nc,2,2\n"))
+
+
+def test_a_table_of_samples_is_not_an_edge_list(tmp_path):
+    rows = np.random.default_rng(0).standard_normal((20, 3))
+    np.savetxt(tmp_path / "data.csv", rows, delimiter=",", header="a,b,c", comments="")
+    with pytest.raises(InputError, match="measurements"):
+        read_edges(tmp_path / "data.csv", Reading())

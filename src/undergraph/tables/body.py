@@ -17,7 +17,8 @@ from undergraph.tables.text import Document
 
 _PIECE_BYTES = 1 << 22
 _EXACT_BYTES = 1 << 21
-"""Up to this size, numbers are rounded correctly. pandas' usual parser is faster, and may be off in the last digit."""
+"""Up to this size, numbers are rounded correctly. Before 3.1, pandas' usual parser may be off in the last digit."""
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _MISSING_SPELLINGS = sorted({spell(word) for word in MISSING for spell in (str, str.upper, str.title)} | {"NaN"})
 
 
@@ -26,9 +27,9 @@ def read_body(document: Document, layout: Layout, *, as_text: bool = False) -> t
     pieces = _pieces(document, layout)
     options: dict[str, Any] = {"dtype": object, "na_filter": False}
     if not as_text:
-        exact = layout.stop - layout.start <= _EXACT_BYTES
         options = {"na_values": _MISSING_SPELLINGS, "keep_default_na": False, "decimal": layout.decimal or "."}
-        options["float_precision"] = "round_trip" if exact else None
+        if _PANDAS < (3, 1) and layout.stop - layout.start <= _EXACT_BYTES:
+            options["float_precision"] = "round_trip"
     with ThreadPoolExecutor(min(available_cores(), len(pieces))) as pool:
         try:
             frames, lengths = zip(*pool.map(lambda piece: _parse(document, options, *piece), pieces), strict=True)

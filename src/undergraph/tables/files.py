@@ -39,7 +39,7 @@ def read_table(
     ----------
     path
         Delimited text (perhaps compressed; "-" is standard input), a spreadsheet, or a Parquet, Feather, npy, npz,
-        Zarr or h5ad file.
+        Matrix Market, Zarr or h5ad file.
     transpose
         The file has a row for each variable.
     header_row
@@ -56,7 +56,8 @@ def read_table(
 def read_stored(path: str | os.PathLike[str], reading: Reading) -> Any:
     """The array or frame in a binary file. None for text and spreadsheets."""
     file = Path(path)
-    reader = _READERS.get(".zarr" if file.is_dir() else file.suffix.lower())
+    suffix = ".mtx" if file.name.lower().endswith(".mtx.gz") else file.suffix.lower()
+    reader = _READERS.get(".zarr" if file.is_dir() else suffix)
     if reader is None:
         return None
     if not file.exists():
@@ -84,6 +85,12 @@ def _npy(file: Path) -> Any:
 def _npz(file: Path) -> Any:
     with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
         return sp.load_npz(file) if "format" in archive.files else archive[_only(archive.files, file)]
+
+
+def _matrix_market(file: Path) -> Any:
+    from scipy.io import mmread
+
+    return mmread(file)
 
 
 def _zarr(file: Path) -> Any:
@@ -116,6 +123,7 @@ def _h5ad(file: Path) -> Any:
 _READERS: dict[str, Callable[[Path], Any]] = {
     ".npy": _npy,
     ".npz": _npz,
+    ".mtx": _matrix_market,
     ".zarr": _zarr,
     ".h5ad": _h5ad,
     ".parquet": pd.read_parquet,

@@ -220,12 +220,23 @@ def read_edges(path: File, reading: Reading, *, labels: Spelling = None, nodes: 
         elif not header_known:
             _refuse_doubtful_header(frame.iloc[:, :2])
         ends = list(frame.columns[:2])
+        _refuse_measurements(frame[ends])
     blank = (frame[ends].isna() | (frame[ends] == "")).any(axis=1)
     if blank.any():
         raise InputError(f"Row {frame.index[blank][0]} names only one end of its edge. Complete or remove that row.")
     names = _one_spelling(pd.concat([frame[ends[0]], frame[ends[1]]]), labels).tolist()
     pairs = list(zip(names[: len(frame)], names[len(frame) :], strict=True))
     return Edges(pairs, tuple(dict.fromkeys(node for pair in pairs for node in pair)), notices)
+
+
+def _refuse_measurements(ends: pd.DataFrame) -> None:
+    """Nodes return from edge to edge, and are seldom named by fractions."""
+    numbers = pd.to_numeric(pd.Series(ends.to_numpy().ravel()), errors="coerce")
+    if len(ends) >= 5 and 2 * (numbers[numbers % 1 > 0].nunique()) > len(numbers):
+        raise InputError(
+            "The first two columns hold measurements, not names of nodes. An edge list has a row for each edge, "
+            "under the header source,target."
+        )
 
 
 def _adjacency(frame: pd.DataFrame, header_known: bool) -> tuple[Floats, tuple[Hashable, ...]] | None:
