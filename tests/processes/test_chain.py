@@ -187,3 +187,10 @@ def test_bad_input_is_refused(states, options, message):
 def test_a_large_directed_chain_is_not_taken_for_a_dense_one():
     hidden = processes.directed_chain(500_000, graph=graph("hubs", 45))
     assert compare(ug.fit_chain(hidden.samples), hidden, directed=True).errors <= 2
+
+
+def test_a_file_of_states(tmp_path):
+    path = tmp_path / "walks.csv"
+    pd.DataFrame({"visit": np.repeat([1, 2], 40), "state": list("ab" * 20 + "cd" * 20)}).to_csv(path, index=False)
+    result = ug.fit_chain(str(path), segments="visit")
+    assert result.edges[["source", "target"]].sort_values("source").to_numpy().tolist() == [["a", "b"], ["c", "d"]]

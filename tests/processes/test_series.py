@@ -229,3 +229,11 @@ def test_rows_with_a_constant_sum_keep_every_column(hidden, as_shares):
     assert compare(result, hidden, directed=True).errors == 0
     with pytest.raises(ug.InputError, match="constant sum"):
         ug.fit_series(rows, method="backward")
+
+
+def test_cycles_and_outages_are_removed(hidden):
+    rows = hidden.samples + 3 * np.sin(np.arange(8000) * np.pi / 12)[:, None]
+    rows[500:600] = -999
+    assert compare(ug.fit_series(rows), hidden, directed=True).errors == 0
+    with pytest.raises(ug.InputError, match="symmetric matrix"):
+        ug.fit_series(np.cov(hidden.samples.T))

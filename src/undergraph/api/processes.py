@@ -1,8 +1,10 @@
 """`fit_chain` and `fit_series`: the one-step graph of a process that was seen at unknown times."""
 
+import os
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -58,7 +60,7 @@ def fit_chain(
     Parameters
     ----------
     states
-        Labels of any kind in the order of time, or a list of such sequences, or a frame with one column
+        Labels of any kind in the order of time, or a list of such sequences, or a frame or file with a column
         of them. None and NaN are missing; no step is counted across them, or between sequences.
     segments
         For one long sequence, a label for each observation (or a column's name) that tells walks apart.
@@ -81,6 +83,14 @@ def fit_chain(
     0
     """
     _check(method, directed, paper_options)
+    said: tuple[str, ...] = ()
+    if isinstance(states, os.PathLike) or (isinstance(states, str) and os.path.isfile(states)):
+        from undergraph.tables.lists import read_states
+        from undergraph.tables.text import Reading
+
+        named = isinstance(segments, str)
+        states, in_file, said = read_states(Path(states), Reading(), segments=[segments] if named else None)
+        segments = in_file if named or segments is None else segments
     walks = read_walks(states, segments)
     counts = walks.counts()
     p_value = reversibility(counts)
@@ -111,7 +121,7 @@ def fit_chain(
     diagnostics = Diagnostics(
         n_rows=walks.n_observations,
         steps=(walks.description,),
-        notices=(*notices, *state_notices(walks.labels, counts, found.graph.pairs)),
+        notices=(*said, *notices, *state_notices(walks.labels, counts, found.graph.pairs)),
         details={
             "process": "chain",
             "reversibility_p_value": p_value,

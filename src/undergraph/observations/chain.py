@@ -70,7 +70,13 @@ def read_walks(states: Any, segments: Any = None) -> Walks:
     if not len(steps):
         raise InputError("No state follows another. Give a sequence of at least two states, in the order of time.")
     n_walks = 1 if walk is None else 1 + int(np.count_nonzero(np.diff(walk)))
-    return Walks(tuple(labels[order].tolist()), steps, int(seen.sum()), n_walks, int(np.sum(~seen)))
+    return Walks(
+        tuple(x.item() if isinstance(x, np.str_ | np.number) else x for x in labels[order].tolist()),
+        steps,
+        int(seen.sum()),
+        n_walks,
+        int(np.sum(~seen)),
+    )
 
 
 def _from_frame(frame: Any, segments: Any) -> tuple[Any, Any]:
@@ -97,7 +103,7 @@ def _flattened(states: Any) -> tuple[Any, Ints | None]:
     if isinstance(states, str | bytes | Mapping | Set) or not isinstance(states, Iterable):
         raise InputError(
             f"states must be a sequence of labels, or a list of such sequences; it is a {type(states).__name__}. "
-            "For the letters of a text, pass list(text)."
+            "For the letters of a text, pass list(text); a path must name a file that exists."
         )
     if hasattr(states, "__array__"):
         array = states if isinstance(states, pd.Series) else np.asarray(states)

@@ -76,10 +76,14 @@ def prepare_series(values: Any, names: Sequence[Hashable], segments: Ints | None
             "If time runs along the columns, transpose the table (--transpose)."
         )
     work = load(values, names, options)
+    if n_rows == n_columns and np.allclose(cells := work.raw(np.arange(n_columns)), cells.T, atol=0) and np.ptp(cells):
+        raise InputError("The table is a symmetric matrix, not a series. Use fit_covariance or fit_matrix.")
     trends.gather_segments(work, segments)
     steps = [
         redundancy.drop_empty_rows,
         redundancy.set_aside_constants,
+        redundancy.drop_repeated_rows,
+        _drop_wild_rows,
         shares.take_log_ratios,
         redundancy.set_aside_copies,
         lambda work: redundancy.set_aside_combinations(work, _correlation_of_surprises),
@@ -87,6 +91,7 @@ def prepare_series(values: Any, names: Sequence[Hashable], segments: Ints | None
         lambda work: _centre_recordings(work, segments),
         _difference_unit_roots,
         _remove_clear_trends,
+        trends.remove_seasons,
     ]
     for step in steps:
         if len(work):
@@ -118,6 +123,17 @@ def _correlation_of_surprises(work: Columns) -> Floats:
     )
     surprises = moments[:size, :size] - explained + 1e-9 * np.eye(size)
     return surprises / np.sqrt(np.outer(surprises.diagonal(), surprises.diagonal()))
+
+
+def _drop_wild_rows(work: Columns) -> None:
+    """A row of sentinels, such as -999 throughout, would outweigh all the others."""
+    if np.median(work.survey().kurtosis) > 20:
+        wild = np.zeros(work.n_rows)
+        for column in work.values:
+            low, middle, high = np.nanquantile(column, [0.05, 0.5, 0.95])
+            wild += (np.abs(column - middle) > 10 * (high - low)) & (high > low)
+        if (unwanted := wild > len(work) / 2).any():
+            redundancy.drop_rows(work, unwanted, "far out in most columns")
 
 
 def _centre_recordings(work: Columns, segments: Ints | None) -> None:

@@ -16,7 +16,7 @@ from undergraph.processes.objective import ProcessFit
 from undergraph.processes.report import ONE_STEP, ProcessEstimate, observed_steps, report
 from undergraph.processes.starts import Symmetrised
 from undergraph.processes.swaps import settle_swaps
-from undergraph.search import Edges, PairSpace, refine, report_edges, search
+from undergraph.search import Edges, PairSpace, refine, report_edges
 from undergraph.selection import select
 
 MAX_VARIABLES = 500
@@ -37,11 +37,12 @@ def fit_process(
         if counts is not None and is_hopeless(best):
             return observed_steps(counts, rough, space, directed)
         refined, prior = refine(best, space, evidence.n_samples)
-        swapped, rival_odds = settle_swaps(refined, prior)
-        swapped = swapped if swapped is refined else search(swapped, space, evidence.n_samples, prior)
+        swapped, rival_odds, weighed = settle_swaps(refined, prior)
         best = best if swapped is best else best_model(swapped, timing)
         if counts is not None and best.model.law == ONE_STEP:
             best, space = _with_every_step(best, counts)
+        rival_odds[space.required] = 0
+        space = replace(space, required=space.required | weighed)
         best = ProcessFit.polished(best.support, best.point, tight=True)
         edges = _less_rivals(report_edges(best, space, prior, None), space, rival_odds, options.fdr)
         return report(best, edges, rough, timing, tuple(doubts(best, rivals, rough, edges, timing)))
