@@ -69,8 +69,10 @@ def added_factors(settings: Settings) -> Iterator[Row]:
         for count in (1, 3):
             tables = (mess.common_factors(each.samples, rng, count) for each, rng in zip(clean, rngs, strict=True))
             errors = [ug.simulate.compare(ug.fit(x), each).errors for x, each in zip(tables, clean, strict=True)]
-            row = errors_row(f"{name}, p={n_nodes}, {count} added", errors, round(1.15 * without + 3, 1))
-            yield replace(row, measured=f"{row.measured} ({without:.1f} without)")
+            target = round(1.15 * without + 3, 1)
+            row = errors_row(f"{name}, p={n_nodes}, {count} added", errors, target)
+            met = bool(row.met and np.mean(errors) <= 2 * target)  # One bad run would excuse itself by its spread.
+            yield replace(row, measured=f"{row.measured} ({without:.1f} without)", met=met)
 
 
 def invented_factors(settings: Settings) -> Iterator[Row]:

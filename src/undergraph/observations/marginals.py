@@ -211,6 +211,6 @@ def _shape(block: Floats, row_scale: Floats, z: float | Floats) -> _Shape:
     shoulder = np.count_nonzero(size > _SHOULDER, axis=1) - far
     # Far cells stand apart when they are no tail of the bulk.
     apart = (far <= 0.1 * count) & (shoulder <= far + 0.003 * count + 1) & ~crowded
-    distorted = skewed | (bulk[3] == 0) | (~apart & (far + shoulder > 0.02 * count + 2))
+    distorted = skewed | (bulk[3] == 0) | (~apart & (far + shoulder > 0.02 * count + 5))
     few_values = np.count_nonzero(scores == 0, axis=1) > 0.2 * count
     return _Shape(distorted | few_values, size > np.where(apart, _FAR, _WILD)[:, None])

@@ -28,9 +28,8 @@ def rescale_heavy_rows(work: Columns) -> None:
     weights = np.concatenate(work.run("Preparing", weigh, work.slabs(len(chosen))))
     shares, root = (weights / weights.sum()).astype(work.values.dtype), np.sqrt(weights).astype(work.values.dtype)
     work.rewrite(lambda block: (work.values[block] - (work.values[block] @ shares)[:, None]) * root, keep_spread=True)
-    work.steps.append(
-        f"Rescaled the rows, whose sizes vary as under Student's t with {round(freedom, 1 if freedom < 10 else 0):g} degrees of freedom."
-    )
+    shown = round(freedom, 1 if freedom < 10 else 0)
+    work.steps.append(f"Rescaled the rows, whose sizes vary as under Student's t with {shown:g} degrees of freedom.")
     if len(chosen) == len(work) - (work.lost is not None):
         # Weights that are fitted to these very columns hide part of the variance of their products.
         work.hidden_noise = (1 + 2 / (freedom + len(chosen))) ** 2
