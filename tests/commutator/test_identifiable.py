@@ -143,3 +143,10 @@ def test_field_product_is_exact():
     left, right = (finite_field.PRIME - rng.integers(1, 9, shape) for shape in [(2, 5000), (5000, 3)])
     expected = left.astype(object) @ right.astype(object) % finite_field.PRIME
     assert finite_field.product(left, right).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("graph", [nx.path_graph(6), nx.house_graph()])
+def test_edges_may_stand_for_the_graph(graph):
+    expected = ug.identifiable(graph).dimension
+    assert ug.identifiable(list(graph.edges)).dimension == expected
+    assert ug.identifiable(nx.to_pandas_edgelist(graph)).dimension == expected

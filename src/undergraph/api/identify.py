@@ -70,7 +70,8 @@ def identifiable(
     Parameters
     ----------
     graph
-        An undirected NetworkX graph, or a symmetric adjacency matrix: dense, sparse or a frame.
+        An undirected NetworkX graph; a symmetric adjacency matrix, dense, sparse or a frame; or edges, as a list
+        of pairs or a frame with `source` and `target`.
     forbidden
         Pairs of nodes known not to be edges. The diagonal is forbidden too, except at self-loops.
     self_loops
@@ -128,11 +129,24 @@ def _support_of(graph: Any) -> tuple[Mask, tuple[Hashable, ...]]:
         return networkx.to_numpy_array(graph, weight=None) != 0, tuple(graph)
     if hasattr(graph, "adjacency") and hasattr(graph, "nodes"):
         return _support_of(graph.adjacency)[0], tuple(graph.nodes)
+    if _is_edge_list(graph):
+        import networkx as nx
+
+        edges = graph[["source", "target"]].to_numpy(object).tolist() if hasattr(graph, "columns") else graph
+        return _support_of(nx.Graph(list(map(tuple, edges))))
     if sp.issparse(graph):
         check_rank_size(max(graph.shape))
     matrix, names = as_matrix(graph)
     check_rank_size(len(names))
     return matrix != 0, names
+
+
+def _is_edge_list(graph: Any) -> bool:
+    """Two pairs of numbers are a matrix."""
+    if isinstance(graph, list | tuple):
+        is_pairs = all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in graph)
+        return is_pairs and len(graph) > 0 and (len(graph) != 2 or isinstance(graph[0][0], str))
+    return {"source", "target"} <= set(getattr(graph, "columns", ()))
 
 
 def _reason(found: Commutant, support: Mask, names: tuple[Hashable, ...]) -> str:

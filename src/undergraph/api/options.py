@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from undergraph.arrays import Ints, Pairs, no_pairs, pair_keys
 from undergraph.errors import InputError
@@ -15,6 +16,14 @@ from undergraph.problem import Options, Progress, silent
 NamedPairs: TypeAlias = Iterable[Sequence[Hashable]] | None
 Names: TypeAlias = Hashable | Iterable[Hashable] | None
 Seed: TypeAlias = int | np.random.Generator | None
+
+
+class RequiredSetAsideError(InputError):
+    """A required edge ends at `node`, a column that took no part in the fit."""
+
+    def __init__(self, message: str, node: Hashable = None) -> None:
+        super().__init__(message)
+        self.node = node
 
 
 def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
@@ -35,12 +44,16 @@ def index_pairs(option: str, pairs: NamedPairs, names: Sequence[Hashable], *, di
     if pairs is None:
         return no_pairs()
     position = {name: index for index, name in enumerate(names)}
+    if isinstance(pairs, pd.DataFrame):
+        pairs = (pairs[["source", "target"]] if {"source", "target"} <= set(pairs) else pairs).to_numpy(object).tolist()
+    elif hasattr(pairs, "adj") and hasattr(pairs, "edges"):
+        pairs = pairs.edges()
     found = []
-    for pair in pairs:
+    for pair in pairs if isinstance(pairs, Iterable) else [pairs]:
         if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
             raise InputError(f"{option} must be a list of pairs, such as [('a', 'b')]; it holds {pair!r}.")
         for name in pair:
-            if name not in position:
+            if not isinstance(name, Hashable) or name not in position:
                 known = ", ".join(map(repr, names[:5])) + (", ..." if len(names) > 5 else "")
                 raise InputError(f"{option} names {name!r}, which is not a node. The nodes are {known}.")
         first, second = (position[name] for name in pair)
@@ -91,6 +104,8 @@ def restricted(options: Options, names: Sequence[Hashable], active: Ints) -> Opt
     """The options for a solver that sees only the `active` nodes."""
     banned, needed = options.forbidden, options.required
     for node in needed[~np.isin(needed, active)]:
-        raise InputError(f"required names {names[node]!r}, which was set aside and can have no edge.")
+        raise RequiredSetAsideError(
+            f"required names {names[node]!r}, which was set aside and can have no edge.", names[node]
+        )
     banned = banned[np.isin(banned, active).all(axis=1)]
     return replace(options, forbidden=np.searchsorted(active, banned), required=np.searchsorted(active, needed))

@@ -10,7 +10,7 @@ import numpy as np
 
 from undergraph.api.assemble import assemble
 from undergraph.api.factors import fit_with_factors
-from undergraph.api.options import Names, check_choice, restricted
+from undergraph.api.options import Names, RequiredSetAsideError, check_choice, restricted
 from undergraph.api.route import solve
 from undergraph.arrays import Floats, Ints, Pairs
 from undergraph.errors import InputError
@@ -58,21 +58,21 @@ class Request:
 
             self._refuse(covariates=table.covariates)
             check_paper_size(self.method, len(table.names))
-        elif self.counts and table.covariates is not None:
-            raise InputError("counts=True drops rows, so it cannot be combined with covariates. Leave one out.")
 
     def fit_table(self, table: Table, options: Options) -> Recovery:
         known = Diagnostics(set_aside=table.set_aside, notices=table.notices)
-        values, segments = table.values, table.segments
+        values, segments, covariates = table.values, table.segments, table.covariates
         if self.method in PAPER_METHODS:
-            return self._fit_paper_method(dense(values), None, values.shape[0], table.names, options, known)
+            return self._fit_paper_method(dense(values), None, values.shape[0], table.names, options, known, segments)
         if self.counts:
-            from undergraph.commutator.counts import prepare_counts
+            from undergraph.commutator.counts import log_counts
 
-            values, steps = prepare_counts(dense(values))
-            known, segments = replace(known, steps=steps), None
+            values, rows, steps = log_counts(values, table.names)
+            known = replace(known, steps=steps)
+            segments = None if segments is None else segments[rows]
+            covariates = None if covariates is None else covariates[rows]
         prepared = prepare(
-            values, table.names, segments=segments, covariates=table.covariates,
+            values, table.names, segments=segments, covariates=covariates,
             transform=self.transform, n_jobs=options.n_jobs, progress=options.progress,
         )  # fmt: skip
         return self._fit_prepared(prepared, table.names, options, known)
@@ -95,7 +95,12 @@ class Request:
             return np.array(ends, np.int64).T
 
         def fit_rows(rows: Ints) -> Pairs:
-            return pairs_of(self.fit_table(_subsample(table, rows), quietly))
+            subsample, required = _subsample(table, rows), options.required
+            while True:
+                try:
+                    return pairs_of(self.fit_table(subsample, replace(quietly, required=required)))
+                except RequiredSetAsideError as error:  # A rare column can be constant in half of the rows.
+                    required = required[(required != position[error.node]).all(axis=1)]
 
         frequency = edge_frequencies(fit_rows, table.values.shape[0], pairs_of(recovery), n_subsamples, options)
         return replace(recovery, edges=recovery.edges.assign(frequency=frequency))
@@ -108,12 +113,13 @@ class Request:
         names: Sequence[Hashable],
         options: Options,
         known: Diagnostics,
+        segments: Ints | None = None,
     ) -> Recovery:
         from undergraph.api.paper_methods import fit_paper_method
 
         return fit_paper_method(
             values, covariance, n_samples, names, self.method, options,
-            self_loops=self.self_loops, counts=self.counts, diagnostics=known, **self.paper_options,
+            self_loops=self.self_loops, counts=self.counts, segments=segments, diagnostics=known, **self.paper_options,
         )  # fmt: skip
 
     def _fit_prepared(

@@ -137,8 +137,10 @@ def _from_array(data: Any) -> Columns:
         data = np.asarray(data)
     if len(data.shape) != 2:
         found = f"has the shape {tuple(data.shape)}" if data.shape else "is a single object"
+        remedy = " Stack separate recordings into one table, and label their rows with segments=."
         raise InputError(
             f"The data must be a table, with a row for each sample and a column for each variable; this {found}."
+            + (remedy if len(data.shape) == 3 else "")
         )
     kind = data.dtype.kind
     if kind == "c":
