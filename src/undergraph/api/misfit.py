@@ -38,15 +38,17 @@ class Referee:
 
     def settle(self, best: GraphEstimate, markov: GraphEstimate | None = None) -> GraphEstimate:
         """`best` is the fit with a free filter, and `markov` the Markov fit if there is one already."""
-        if not (self._inexact(best) or (self.corrected and _curvature(best) > 1.2) or self._mimics_a_factor(best)):
+        inexact = self._inexact(best)
+        if not (inexact or (self.corrected and _is_steep(best))):
             return best
         markov = markov or self.fit_markov(self.correlation, self.options)
-        if len(best.pairs) < SPARSER * len(markov.pairs) and not self._mimics_a_factor(best):
+        credible = not _mimics_a_factor(best)
+        if credible and (len(best.pairs) < SPARSER * len(markov.pairs) or (not inexact and _misfits(markov))):
             return best
         if not self._inexact(markov):
             return markov
         if not (self.corrected or self._patched(markov)):
-            return markov if self._mimics_a_factor(best) else best  # The misfit is that of edges too weak to find.
+            return best if credible else markov  # The misfit is that of edges too weak to find.
         signs = np.ones(markov.n_nodes) if self.options.nonnegative else _agreeing_signs(self.correlation, markov.pairs)
         if signs is not None:
             return self._fit_with_the_correlations(signs, markov)
@@ -63,16 +65,6 @@ class Referee:
         values = self.correlation.entries(*estimate.pairs.T)
         against = (values * estimate.weight < 0) & (np.abs(values) > 3 * self.correlation.n_samples**-0.5)
         return bool(against.sum() > max(2, _PATCH_SHARE * len(against)))
-
-    def _mimics_a_factor(self, estimate: GraphEstimate) -> bool:
-        """A power filter far steeper than Markov can lift one eigenvalue alone."""
-        doubtful = self.corrected or _misfits(estimate)
-        return (
-            doubtful
-            and estimate.filter is not None
-            and "power" in estimate.filter.family
-            and _curvature(estimate) > 0.75
-        )
 
     def _fit_with_the_correlations(self, signs: Floats, markov: GraphEstimate) -> GraphEstimate:
         """A Markov fit whose edges have the nodes' common sign, and join nodes that are among each other's closest."""
@@ -99,12 +91,20 @@ def _misfits(estimate: GraphEstimate) -> bool:
     return test is not None and not test.fits and test.ratio > _SERIOUS_RATIO
 
 
-def _curvature(estimate: GraphEstimate) -> float:
-    """The coefficient of t^2 in log f, without any noise floor: 0 for diffusion and 1/2 for Markov."""
-    if estimate.filter is None or estimate.filter.family == "markov":
-        return 0.5
+def _is_steep(estimate: GraphEstimate) -> bool:
+    """Whether the filter rises far faster than Markov, whose shape is -1 and whose log has 1/2 t^2."""
+    if estimate.filter is None or not estimate.filter.coefficients:
+        return False
     leading = estimate.filter.coefficients[0]
-    return leading if estimate.filter.family == "log-polynomial" else -leading / 2
+    return leading > 1.2 if estimate.filter.family == "log-polynomial" else leading < -1.5
+
+
+def _mimics_a_factor(estimate: GraphEstimate) -> bool:
+    """A steep power filter can lift one eigenvalue alone."""
+    if estimate.filter is None or estimate.spectrum is None or "power" not in estimate.filter.family:
+        return False
+    second, first = np.sort(estimate.spectrum[1])[-2:]
+    return _is_steep(estimate) and bool(first > 2.5 * second)
 
 
 def _distant_pairs(correlation: SampleCorrelation, edges: Pairs, options: Options) -> Pairs:

@@ -34,7 +34,7 @@ def fit_likelihood(
     if may_imitate_markov(best) and (markov is None or len(markov.pairs) <= forms.max_edges):
         plain = forms.resumed(markov) if markov else refine(forms.markov(), forms.space, forms.n_samples)[0]
         if imitates_markov(best, plain):
-            best, prior = refine(plain, forms.space, forms.n_samples)
+            best, prior = refine(plain.polished_again(), forms.space, forms.n_samples)
     return describe(best, report_edges(best, forms.space, prior, options.fdr), filter_known=False)
 
 

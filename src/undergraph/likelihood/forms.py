@@ -14,7 +14,7 @@ from undergraph.problem import GraphEstimate, Progress, silent
 from undergraph.search import PairSpace, penalised_deviance, search
 
 _TEMPERING_FACTOR = 60.0
-_FEW_NODES = 30
+_FEW_NODES = 40
 """Up to this size every start is followed, however poor it looks."""
 _MARGIN = 12.0
 """A form that is behind by less deviance than this on the leader's graph gets a search of its own."""
@@ -43,10 +43,9 @@ def _neighbours(form: Form) -> Iterator[Form]:
     yield MARKOV
 
 
-def _triangle_share(fit: CovarianceFit) -> float:
-    """The share of the edges that lie on a triangle. In the graph of W^2 nearly all do."""
-    links = fit.links
-    return float(np.mean((links @ links)[links > 0] > 0)) if links.any() else 0.0
+def _looks_squared(fit: CovarianceFit) -> bool:
+    """The graph of W^2 has far more triangles than its density explains."""
+    return bool(fit.transitivity > max(0.2, 1.3 * fit.support.mean()))
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class FormSearch:
 
     def _attempts(self, start: GraphEstimate | None) -> Iterator[CovarianceFit]:
         if start is not None:
-            yield self._climb(self.try_forms(self.resumed(start)))
+            yield self._climb(self.try_forms(self.resumed(start).polished_again()))
         yield self._from_scratch()
         if self._first_samples < self.n_samples and start is None:
             # Edges too weak to show in a first pass on few rows can leave it in a trap of its own.
@@ -88,7 +87,7 @@ class FormSearch:
         best = self._climb(first)
         if self.space.n_nodes <= _FEW_NODES:
             best = min(best, self._climb(second), key=price)
-        if best.support.any() and (self._misfits(best) or _triangle_share(best) > 0.7):
+        if best.support.any() and (self._misfits(best) or _looks_squared(best)):
             best = self._try_non_monotone(best)
         self.progress("Fitting the filter", 1, 3)
         if self._first_samples == self.n_samples or self._misfits(best) or self._is_crowded(best):
@@ -114,12 +113,14 @@ class FormSearch:
 
     def _try_non_monotone(self, best: CovarianceFit) -> CovarianceFit:
         form = Form("log-polynomial", degree=4)
-        starts = two_step_weights(self.correlation, self.n_samples, self.space)
-        for fit in sorted((self._start(form, weights, [3.0, 0.0, -1.0]) for weights in starts), key=price):
+        starts = two_step_weights(self.correlation, self.n_samples, self.space, best.support)
+        for start in sorted((self._start(form, weights, [3.0, 0.0, -1.0]) for weights in starts), key=price):
+            fit = start.polished_again()
             if price(fit) > 0.95 * price(best) and self.space.n_nodes > _FEW_NODES:
                 break
-            best = min(best, self._climb(fit), key=price)
-            if not self._misfits(best):
+            fit = self._climb(fit)
+            best = min(best, fit, key=price)
+            if best is fit and not self._misfits(best):
                 break
         return best
 
@@ -147,6 +148,7 @@ class FormSearch:
         )
 
     def resumed(self, start: GraphEstimate) -> CovarianceFit:
+        """Another solver's answer as it stands, not yet polished."""
         known = start.filter or Filter()
         degree = len(known.coefficients) + 1 if known.family == "log-polynomial" else 0
         weights = np.zeros(len(self.space.pairs))
@@ -158,7 +160,7 @@ class FormSearch:
 
     def _inverted(self, form: Form) -> CovarianceFit:
         weights = inverted_weights(self.correlation, self._first_samples, self.space, -1.0 if form == MARKOV else 0.0)
-        return self._start(form, weights, [0.0] * form.n_coefficients)
+        return self._start(form, weights, [0.0] * form.n_coefficients).polished_again()
 
     def _climb(self, fit: CovarianceFit) -> CovarianceFit:
         return search(fit, self.space, fit.point.n_samples, max_edges=self.max_edges)

@@ -45,10 +45,10 @@ class CovarianceFit:
     def starting_from(
         correlation: Floats, n_samples: float, space: PairSpace, form: Form, weights: Floats, coefficients: Floats
     ) -> "CovarianceFit":
-        """Fit on the nonzero weights and the required pairs, first shrinking the weights into f's domain."""
+        """A start, not yet polished, on the nonzero weights and the required pairs."""
         support = (weights != 0) | space.required
         point = Point.inside_domain(correlation, n_samples, form, space.pairs[support], weights[support], coefficients)
-        return CovarianceFit.polished(space, support, point)
+        return CovarianceFit(space, support, point, converged=False)
 
     def polished_again(self, *, tight: bool = False) -> "CovarianceFit":
         return self.polished(self.space, self.support, self.point, tight=tight)
@@ -66,9 +66,11 @@ class CovarianceFit:
         return weights
 
     @cached_property
-    def links(self) -> Floats:
-        """The graph as a matrix of zeros and ones."""
-        return dense_operator(self.space.n_nodes, self.point.pairs, np.ones(len(self.point.pairs)), "adjacency")
+    def transitivity(self) -> float:
+        """The share of two-edge paths whose ends are joined: 1 for separate cliques."""
+        links = dense_operator(self.space.n_nodes, self.point.pairs, np.ones(len(self.point.pairs)), "adjacency")
+        paths = links @ links
+        return float(np.sum(paths * links) / max(paths.sum() - paths.trace(), 1))
 
     @property
     def deviance(self) -> float:

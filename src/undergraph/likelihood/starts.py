@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from undergraph.arrays import Floats, Pairs
+from undergraph.arrays import Floats, Mask, Pairs
 from undergraph.covariance import SampleCorrelation
-from undergraph.likelihood.model import Form, Point
+from undergraph.likelihood.model import Form, Point, dense_operator
 from undergraph.likelihood.objective import CovarianceFit
 from undergraph.search import PairSpace
 from undergraph.search.square_root import square_roots
@@ -36,15 +36,22 @@ def _largest(sizes: Floats, count: int) -> Floats:
     return sizes >= (np.partition(sizes, -count)[-count] if count < len(sizes) else -np.inf)
 
 
-def two_step_weights(correlation: Floats, n_samples: float, space: PairSpace) -> list[Floats]:
-    """Starts for a non-monotone filter, each with two edges a node and a spectral radius of about 1."""
-    n_nodes = space.n_nodes
-    chosen = np.flatnonzero(_largest(np.abs(correlation[space.pairs[:, 0], space.pairs[:, 1]]), 6 * n_nodes))
+def two_step_weights(correlation: Floats, n_samples: float, space: PairSpace, support: Mask) -> list[Floats]:
+    """Starts for a non-monotone filter, each at a spectral radius of about 1.
+
+    The roots are sought among the most correlated pairs, and within a `support` that may be that of W^2.
+    """
+    n_nodes, source = space.n_nodes, SampleCorrelation(n_samples, matrix=correlation)
+    sizes = np.abs(source.entries(*space.pairs.T))
+    correlated = _largest(sizes, min(6 * n_nodes, n_nodes**2 // 5)) & (sizes > 2 / np.sqrt(n_samples))
     starts = []
-    for root in square_roots(SampleCorrelation(n_samples, matrix=correlation), space.pairs[chosen]):
-        weights = np.zeros(len(space.pairs))
-        weights[chosen] = root * _largest(np.abs(root), 2 * n_nodes) * np.sqrt(n_nodes / 10 / (root @ root))
-        starts.append(np.maximum(weights, 0) if space.nonnegative else weights)
+    for chosen in (correlated, support):
+        for root in square_roots(source, space.pairs[chosen]) if chosen.any() else ():
+            sizes = np.abs(root)
+            weights = np.zeros(len(space.pairs))
+            weights[chosen] = root * (sizes > 0.45 * sizes[_largest(sizes, n_nodes)].mean())
+            radius = np.abs(np.linalg.eigvalsh(dense_operator(n_nodes, space.pairs, weights, "adjacency"))).max()
+            starts.append(np.maximum(weights / radius, 0) if space.nonnegative else weights / radius)
     return starts
 
 
