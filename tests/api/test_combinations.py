@@ -55,3 +55,8 @@ def test_stability_outlives_a_required_column_that_a_subsample_makes_constant():
     rare[:3] = 1, 2, 3
     edges = ug.fit(np.column_stack([HIDDEN.samples, rare]), required=[(0, 6)], stability=8).edges
     assert 0 < edges.loc[edges["target"] == 6, "frequency"].item() < 1
+
+
+def test_a_polars_frame_of_pairs_is_read_by_rows():
+    given = pytest.importorskip("polars").DataFrame({"a": [0, 1], "b": [5, 4]})
+    assert {frozenset((0, 5)), frozenset((1, 4))} <= pairs(ug.fit(HIDDEN.samples, required=given))

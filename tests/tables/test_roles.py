@@ -151,3 +151,22 @@ def test_an_irregular_unix_clock_is_set_aside(name):
     frame = pd.DataFrame(rng.standard_normal((30, 3)), columns=list("abc"))
     assert as_table(frame.assign(**{name: 1.7e9 + rng.exponential(1, 30).cumsum()})).set_aside == {name: "a time index"}
     assert not as_table(frame.assign(**{name: rng.standard_normal(30)})).set_aside
+
+
+def test_roles_may_name_a_level_of_the_index():
+    frame = FRAME.set_axis(pd.MultiIndex.from_product([["x", "y"], range(30)], names=["subject", "t"]))
+    table = as_table(frame, segments="subject", covariates=["t"])
+    assert_array_equal(table.segments, ROWS // 30)
+    assert_array_equal(table.covariates[:, 0], ROWS % 30)
+
+
+def test_roles_may_name_annotations_of_cells():
+    cells = pd.DataFrame({"batch": pd.Categorical(ROWS // 30)}, index=ROWS.astype(str))
+    table = as_table(pytest.importorskip("anndata").AnnData(FRAME.to_numpy(), obs=cells), covariates="batch")
+    assert_array_equal(table.covariates[:, 0], ROWS // 30)
+
+
+def test_a_polars_enum_is_ordered():
+    pl = pytest.importorskip("polars")
+    answers = pl.Series(["low", "high", None, "mid"], dtype=pl.Enum(["low", "mid", "high"]))
+    assert_array_equal(as_table(pl.DataFrame({"a": answers, "b": [3.0, 1, 4, 1]})).values[:, 0], [0, 2, np.nan, 1])

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from undergraph.api.options import NamedPairs, Seed, index_pairs, seed_from
+from undergraph.api.options import NamedPairs, Seed, index_pairs, listed_pairs, seed_from
 from undergraph.api.paper_methods import looped_nodes
 from undergraph.arrays import Mask
 from undergraph.commutator.conditions import Order, find_kite, find_nested_chain, meets_necessary_condition
@@ -132,8 +132,7 @@ def _support_of(graph: Any) -> tuple[Mask, tuple[Hashable, ...]]:
     if _is_edge_list(graph):
         import networkx as nx
 
-        edges = graph[["source", "target"]].to_numpy(object).tolist() if hasattr(graph, "columns") else graph
-        return _support_of(nx.Graph(list(map(tuple, edges))))
+        return _support_of(nx.from_edgelist(listed_pairs(graph)))
     if sp.issparse(graph):
         check_rank_size(max(graph.shape))
     matrix, names = as_matrix(graph)

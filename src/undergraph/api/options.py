@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from undergraph.arrays import Ints, Pairs, no_pairs, pair_keys
 from undergraph.errors import InputError
@@ -39,17 +38,23 @@ def seed_from(rng: Seed) -> int:
     return int(rng or 0)
 
 
+def listed_pairs(pairs: Any) -> Iterable[Any]:
+    """The rows of a pandas or polars edge table, the edges of a NetworkX graph, or the items of a list."""
+    if hasattr(pairs, "columns"):
+        ends = ["source", "target"] if {"source", "target"} <= set(pairs.columns) else pairs.columns
+        return zip(*(pairs[end].to_list() for end in ends), strict=True)
+    if hasattr(pairs, "adj") and hasattr(pairs, "edges"):
+        pairs = pairs.edges()
+    return pairs if isinstance(pairs, Iterable) else [pairs]
+
+
 def index_pairs(option: str, pairs: NamedPairs, names: Sequence[Hashable], *, directed: bool = False) -> Pairs:
     """Distinct pairs of names, as pairs of positions in `names`."""
     if pairs is None:
         return no_pairs()
     position = {name: index for index, name in enumerate(names)}
-    if isinstance(pairs, pd.DataFrame):
-        pairs = (pairs[["source", "target"]] if {"source", "target"} <= set(pairs) else pairs).to_numpy(object).tolist()
-    elif hasattr(pairs, "adj") and hasattr(pairs, "edges"):
-        pairs = pairs.edges()
     found = []
-    for pair in pairs if isinstance(pairs, Iterable) else [pairs]:
+    for pair in listed_pairs(pairs):
         if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
             raise InputError(f"{option} must be a list of pairs, such as [('a', 'b')]; it holds {pair!r}.")
         for name in pair:

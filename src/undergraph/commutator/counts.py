@@ -16,7 +16,7 @@ def log_counts(values: Any, names: Sequence[Hashable] | None = None) -> tuple[An
     This is all that a method needs if it does not depend on the columns' means and units.
     """
     is_sparse = sp.issparse(values)
-    counts = sp.csc_array(values) if is_sparse else np.asarray(values)
+    counts: Any = sp.csc_array(values) if is_sparse else np.asarray(values)
     for impossible in (counts < 0, counts == np.inf):
         for row, column in zip(*impossible.nonzero(), strict=True):
             name = int(column) if names is None else names[column]

@@ -62,7 +62,10 @@ def _newton(precision: Floats, pairs: Pairs, correlations: Floats) -> Floats | N
         slope = copies * (covariance[first, second] - target)
         # Were all the entries free, the second operator would be the inverse of the first, which is the Hessian.
         hessian, preconditioner = sandwich(covariance, 1.0, copies), sandwich(precision, 1 / copies, 1.0)
-        direction = cg(hessian, slope, rtol=1e-3, maxiter=100, M=preconditioner)[0]
+        with np.errstate(divide="ignore", invalid="ignore"):  # Contradictory targets drive the Hessian singular.
+            direction = cg(hessian, slope, rtol=1e-3, maxiter=100, M=preconditioner)[0]
+        if not np.isfinite(direction).all():
+            return None
         gain = direction @ slope
         if gain < _TOLERANCE * n_nodes:
             return precision if np.abs(slope).max() < 1e-3 else None

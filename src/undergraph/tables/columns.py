@@ -33,6 +33,8 @@ class Columns:
     decimal: str | None = None
     """The decimal mark of text cells, where it is known."""
     notices: tuple[str, ...] = ()
+    row_annotations: pd.DataFrame | None = None
+    """What is known of the rows but is no column: AnnData's `obs`."""
 
     @property
     def n_rows(self) -> int:
@@ -99,7 +101,9 @@ def as_columns(data: Any) -> Columns:
         if data.X is None:
             raise InputError("The AnnData object has no matrix X. Set X to the layer that should be fitted.")
         matrix = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X
-        return named(_from_array(matrix).block, data.var_names.tolist(), row_labels=data.obs_names)
+        return named(
+            _from_array(matrix).block, data.var_names.tolist(), row_labels=data.obs_names, row_annotations=data.obs
+        )
     if _is_a(data, "polars", "DataFrame", "LazyFrame"):
         return _from_polars(data.lazy().collect())
     if _is_a(data, "pyarrow", "Table"):
@@ -183,7 +187,13 @@ def _from_mapping(columns: Mapping[Hashable, Any]) -> Columns:
 def _from_polars(frame: Any) -> Columns:
     if frame.width and all(dtype.is_float() or dtype.is_integer() for dtype in set(frame.dtypes)):
         return named(_from_array(frame.to_numpy()).block, frame.columns)
-    return _from_frame(pd.DataFrame({column.name: column.to_numpy() for column in frame}))
+    return _from_frame(pd.DataFrame({column.name: _polars_cells(column) for column in frame}))
+
+
+def _polars_cells(column: Any) -> Any:
+    if _is_a(column.dtype, "polars", "Enum"):
+        return pd.Categorical(column.to_numpy(), column.dtype.categories.to_list(), ordered=True)
+    return column.to_numpy()
 
 
 def _from_frame(frame: pd.DataFrame) -> Columns:

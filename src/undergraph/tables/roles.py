@@ -28,6 +28,8 @@ def find_columns(columns: Columns, option: str, names: Any) -> list[int]:
 
 def resolve(columns: Columns, option: str, given: Any) -> tuple[Columns, list[int]]:
     """Where an option's columns are: in the table, when it gives names, or in a table of their own."""
+    if (annotations := _row_annotations(columns, given)) is not None:
+        given = annotations
     if not pd.api.types.is_list_like(given):
         return columns, find_columns(columns, option, given)
     if isinstance(given, pd.Series | pd.DataFrame):
@@ -47,6 +49,19 @@ def resolve(columns: Columns, option: str, given: Any) -> tuple[Columns, list[in
             "Give a value for each row, or the name of a column."
         )
     return own, list(range(len(own.names)))
+
+
+def _row_annotations(columns: Columns, given: Any) -> pd.DataFrame | None:
+    """The levels of a frame's index, or the columns of AnnData's `obs`, if `given` names those and no columns."""
+    wanted = [given] if isinstance(given, str) else given
+    if columns.row_labels is None or not isinstance(wanted, list) or not wanted:
+        return None
+    known = columns.row_labels.names if columns.row_annotations is None else columns.row_annotations.columns
+    if not all(isinstance(name, str) and name in known and name not in columns.names for name in wanted):
+        return None
+    if columns.row_annotations is not None:
+        return columns.row_annotations[wanted]
+    return pd.DataFrame({name: columns.row_labels.get_level_values(name) for name in wanted}, columns.row_labels)
 
 
 def _aligned(given: Any, option: str, labels: pd.Index | None) -> Any:
