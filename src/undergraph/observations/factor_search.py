@@ -119,7 +119,7 @@ class FactorSearch:
             if count == best.count or (self.wary and count > strong):
                 continue
             trial = self.settle(replace(guess, count=count))
-            if trial.n_strong_edges > _MOST_DEGREE * self.size / 2:
+            if self.is_dense(trial):
                 continue
             if self.wary and trial.n_edges > 1.2 * len(best.estimate.pairs):
                 continue
@@ -231,16 +231,22 @@ class FactorSearch:
         converged = 0
         with blas_threads(1):
             for n_samples, limit in ((self.strict, rounds), (self.n, 1 + rounds // 5)):
-                for _ in range(limit):
+                for done in range(limit):
                     before, guess = guess, self.step(guess, n_samples)
                     if prune:
                         guess = self.pruned(guess)
                         if not guess.count:
                             return guess
+                    if done and self.is_dense(guess):
+                        return replace(guess, settled_count=guess.count)
                     if guess.count == before.count and self.change(before, guess) < 0.02 * self.size:
                         converged += 1
                         break
         return replace(guess, settled_count=guess.count if converged == 2 else -1)
+
+    def is_dense(self, guess: _Guess) -> bool:
+        """Whether so many strong edges remain that factors are not what these data lack."""
+        return guess.n_strong_edges > _MOST_DEGREE * self.size / 2
 
     def hubs(self, guess: _Guess) -> int:
         return observed_hubs(guess.factors, guess.precision) if self.size > _SMALL_NODES else 0
@@ -309,14 +315,14 @@ class FactorSearch:
         strong = self.n_strong(rival.guess) == rival.count
         if self.size <= _SMALL_NODES and rival.guess.factors.strength[-1] < _WEAKEST_OF_FEW * self.edge:
             return False
-        convincing = _is_clean(rival) and (strong or not self.corrected or not best.count or self.wary)
+        convincing = _fits_sparsely(rival) and (strong or not self.corrected or not best.count or self.wary)
         if not (convincing or _far_sparser(rival, best)) or not is_pervasive(
             rival.guess.factors, min(best.count, rival.count - 1)
         ):
             return False
         saved_edges = len(best.estimate.pairs) - len(rival.estimate.pairs)
         loadings = (rival.count - best.count) * self.size  # Negative for a rival with fewer factors.
-        if (self.corrected and saved_edges < 0) or _replaces_hubs(rival, best):
+        if (self.corrected and saved_edges < 0) or (self.size > _SMALL_NODES and _replaces_hubs(rival, best)):
             return False
         if self.size > _DENSE_NODES:
             return saved_edges > 0.1 * len(best.estimate.pairs) + 3 or (convincing and not _passes(best))
@@ -331,7 +337,8 @@ class FactorSearch:
         n_edges = len(best.estimate.pairs)
         if loadings > 0 and self.size <= _NARROW_NODES and _passes(best) and n_edges <= 3.3 * self.size:
             # A sparse graph fits already. Edges that only stood in for a factor go at the cost of their noise alone.
-            return saved_edges > n_edges / 4 and gain > -0.75 * saved_edges
+            cost = 1.5 if _is_steep(best) and rival.estimate.precision is not None else 0.75
+            return saved_edges > n_edges / 4 and gain > -cost * saved_edges
         return gain + saved_edges * (2 * math.log(self.size) + 3) > 4 * loadings + 20 * np.sign(loadings)
 
 
@@ -340,13 +347,20 @@ def _passes(fit: FactorFit) -> bool:
     return test is None or test.fits
 
 
+def _fits_sparsely(fit: FactorFit) -> bool:
+    size = fit.estimate.n_nodes
+    n_pairs = size * (size - 1) / 2
+    return _passes(fit) and len(fit.estimate.pairs) <= min(0.62 * n_pairs, max(41, 2.5 * size, n_pairs / 8))
+
+
+def _is_steep(fit: FactorFit) -> bool:
+    filter = fit.estimate.filter
+    return filter is not None and "power" in filter.family and filter.coefficients[0] < -1
+
+
 def _is_clean(fit: FactorFit) -> bool:
     """A factor shows as a lack of fit, as a dense graph, or as a filter steeper than Markov."""
-    size, filter = fit.estimate.n_nodes, fit.estimate.filter
-    steep = filter is not None and "power" in filter.family and filter.coefficients[0] < -1
-    n_pairs = size * (size - 1) / 2
-    most_edges = min(0.62 * n_pairs, max(41, 2.5 * size, n_pairs / 8))
-    return _passes(fit) and not steep and len(fit.estimate.pairs) <= most_edges
+    return _fits_sparsely(fit) and not _is_steep(fit)
 
 
 def _far_sparser(fit: FactorFit, other: FactorFit) -> bool:
