@@ -95,7 +95,7 @@ def stock_returns(settings: Settings) -> Iterator[Row]:
     No graph is known, so the measure is the share of edges within a sector. R's huge is asked for as many edges.
     """
     folder = data_folder("sp500")
-    returns = np.log(pd.read_csv(folder / "data.csv.gz")).diff().iloc[1:, : settings.pick(None, 100)]
+    returns = np.log(pd.read_csv(folder / "data.csv.gz")).diff().iloc[1:, : settings.pick(None, 30)]
     sectors = pd.read_csv(folder / "labels.csv").set_index("node").sector[returns.columns].to_numpy()
 
     def within_sector(adjacency: sp.csr_array) -> str:

@@ -337,8 +337,11 @@ class FactorSearch:
         n_edges = len(best.estimate.pairs)
         if loadings > 0 and self.size <= _NARROW_NODES and _passes(best) and n_edges <= 3.3 * self.size:
             # A sparse graph fits already. Edges that only stood in for a factor go at the cost of their noise alone.
-            cost = 1.5 if _is_steep(best) and rival.estimate.precision is not None else 0.75
-            return saved_edges > n_edges / 4 and gain > -cost * saved_edges
+            # Fewer need go if a steep filter becomes Markov and enough stay to span the nodes.
+            plainer = (
+                _is_steep(best) and rival.estimate.precision is not None and n_edges - saved_edges >= self.size - 1
+            )
+            return saved_edges > n_edges / (4 if plainer else 2) and gain > -0.75 * saved_edges
         return gain + saved_edges * (2 * math.log(self.size) + 3) > 4 * loadings + 20 * np.sign(loadings)
 
 
@@ -364,8 +367,9 @@ def _is_clean(fit: FactorFit) -> bool:
 
 
 def _far_sparser(fit: FactorFit, other: FactorFit) -> bool:
-    """Half the edges are gone, but a graph remains."""
-    return fit.estimate.n_nodes / 4 <= len(fit.estimate.pairs) < len(other.estimate.pairs) / 2
+    """Half the edges are gone. On few variables some must remain, since a dense weak graph would do as well."""
+    size = fit.estimate.n_nodes
+    return (size / 4 if size <= _SMALL_NODES else 0) <= len(fit.estimate.pairs) < len(other.estimate.pairs) / 2
 
 
 def _replaces_hubs(rival: FactorFit, best: FactorFit) -> bool:
