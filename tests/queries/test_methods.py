@@ -178,3 +178,14 @@ def test_public_graphs(method, public_data, assert_exact):
     public_data("berlin-ubahn")
     oracle = graph_from_files("berlin-ubahn", ["edges.csv"], np.random.default_rng(0))
     assert_exact(ug.fit_oracle(oracle, method=method), oracle)
+
+
+def test_a_faint_edge_between_nodes_that_hang_on_faint_edges_is_found():
+    """Every other node sees both ends through a faint edge, so only a direct test shows the edge between them."""
+    n_nodes = 150
+    chain = [(node, node + 1) for node in range(4, n_nodes - 1)]
+    pairs = np.array([(0, 1), (2, 3), (0, 60), (2, 64), (0, 2), *chain])
+    sizes = np.r_[0.8, 0.8, 1e-6, 1e-6, 1e-9, np.full(len(chain), 0.8)]
+    for seed in range(4):
+        oracle = precision_oracle(dominant_precision(n_nodes, pairs, sizes, rng=np.random.default_rng(seed)))
+        assert ug.simulate.compare(ug.fit_oracle(oracle, rng=seed), oracle).errors == 0

@@ -21,6 +21,8 @@ TOLERANCE = 1e-11
 """A residual is zero below this share of the correlations that cancelled in it."""
 N_PROBES = 8
 _LOG_ROUNDING = 8 * EPSILON
+_FAINT = 1e-4
+_SPARE_PAIRS = 30_000
 _ROWS_AT_ONCE = 1 << 17
 
 
@@ -80,6 +82,23 @@ def within_two_steps(graph: sp.csr_array, nodes: Ints) -> sp.csr_array:
     return near + near @ graph
 
 
+def blurred_nodes(rows: Rows) -> Ints:
+    """The nodes with a faint edge. A probe beyond that edge is far closer to the neighbour than to the node,
+    and the tolerance that goes with the neighbour's correlation can hide another faint edge."""
+    return np.unique(rows.owners[rows.strengths < _FAINT])
+
+
+def against_blurred(blurred: Ints, nodes: Ints, n_nodes: int) -> sp.csr_array:
+    """Direct tests of `nodes` on the blurred ones: for all of them if that is cheap, else only for the blurred."""
+    allowance = _SPARE_PAIRS + 2 * n_nodes
+    if len(blurred) * n_nodes <= allowance:
+        tested = np.arange(len(nodes))
+    else:
+        tested = np.flatnonzero(np.isin(nodes, blurred) & (len(blurred) ** 2 <= allowance))
+    positions = np.repeat(tested, len(blurred)), np.tile(blurred, len(tested))
+    return sp.csr_array((np.ones(len(positions[0]), bool), positions), shape=(len(nodes), n_nodes))
+
+
 def check(ledger: Ledger, rows: Rows, *, nearby: bool = True) -> Violations:
     """Test every row on the probes, against its mirror image and, if all is well so far, on the nodes nearby."""
     nodes, found = np.arange(ledger.n_nodes), Violations.none(ledger.n_nodes)
@@ -88,9 +107,10 @@ def check(ledger: Ledger, rows: Rows, *, nearby: bool = True) -> Violations:
     uneven = _uneven(rows, owners, ledger.accuracy.total) & ~found.failed[owners]
     found.witness[owners[uneven]] = rows.neighbours[uneven]
     if nearby and not found.failed.any() and len(ledger.probes) < ledger.n_nodes:
-        graph = rows.support()
+        graph, blurred = rows.support(), blurred_nodes(rows)
         for batch in np.array_split(nodes, 1 + len(nodes) // _ROWS_AT_ONCE):
-            try_on(ledger, rows, batch, within_two_steps(graph, batch), found)
+            tests = within_two_steps(graph, batch) + against_blurred(blurred, batch, ledger.n_nodes)
+            try_on(ledger, rows, batch, tests, found)
     return found
 
 

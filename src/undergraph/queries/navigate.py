@@ -15,6 +15,8 @@ from undergraph.problem import Progress
 from undergraph.queries.certificate import (
     Limits,
     Violations,
+    against_blurred,
+    blurred_nodes,
     limits_of,
     raise_witness,
     try_on,
@@ -84,6 +86,10 @@ class _Search:
         self.found.witness[nodes], self.found.size[nodes] = self.on_probes.witness[nodes], self.on_probes.size[nodes]
         tests = within_two_steps(graph, nodes) + self.contacts[nodes] + self.summits[nodes]
         try_on(ledger, rows, nodes, tests, self.found)
+
+        if not self.found.failed.any():
+            everyone = np.arange(ledger.n_nodes)
+            try_on(ledger, rows, everyone, against_blurred(blurred_nodes(rows), everyone, ledger.n_nodes), self.found)
 
         self.rows, self.graph, self.unsettled = rows, graph, self.found.failed
         self.unsettled[rows.owners[rows.mirrors() < 0]] = True
