@@ -117,6 +117,7 @@ def test_constraints_are_obeyed(name, n_nodes):
     flipped = truth.samples * np.where(np.arange(n_nodes) == edge[0], -1, 1)
     assert ug.fit(flipped).edges.weight.min() < 0
     assert ug.fit(flipped, nonnegative=True).edges.weight.min() > 0
+    assert ug.fit(flipped, nonnegative=True, required=[edge]).edges.weight.min() == pytest.approx(0, abs=1e-6)
 
 
 def test_a_strict_fdr_keeps_only_the_surest_edges():

@@ -85,5 +85,5 @@ def _precision_in_units(precision: sp.csr_array, active: Ints, units: Floats) ->
     entries = precision.tocoo()
     alone = np.setdiff1d(np.flatnonzero(units > 0), active, assume_unique=True)
     rows, columns = (np.concatenate([active[index], alone]) for index in entries.coords)
-    values = np.concatenate([entries.data, np.ones(len(alone))]) / (units[rows] * units[columns])
+    values = np.concatenate([entries.data, np.ones(len(alone))]) / units[rows] / units[columns]
     return sp.csr_array((values, (rows, columns)), shape=(len(units), len(units)))

@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from undergraph.api.misfit import Referee
+from undergraph.arrays import pair_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import Filter
 from undergraph.likelihood import SPARSER, fit_likelihood, fit_markov_likelihood
@@ -15,6 +18,8 @@ _UNAIDED_NODES = 150
 """Above this size whitening gives the likelihood its start."""
 _LIKELIHOOD_NODES = 400
 """Above this size whitening gives the answer."""
+_HOPELESS_RATIO = 6.0
+"""Where whitening leaves this much misfit, the likelihood would spend minutes to no purpose."""
 
 
 def solve(
@@ -22,18 +27,39 @@ def solve(
 ) -> GraphEstimate:
     """`method` is "auto", "markov" or "tree". `corrected` says that preparation had to alter the rows."""
     with blas_threads(1):
-        if method == "tree":
-            from undergraph.wide.tree import fit_tree
+        found = _solve(correlation, options, method, corrected)
+    required = pair_keys(options.required)
+    barred = (found.weight < 0) & np.isin(pair_keys(found.pairs), required) & options.nonnegative
+    if not barred.any():
+        return found
 
-            return fit_tree(correlation, options)
-        if method == "markov":
-            return _fit_markov(correlation, options)
-        referee = Referee(correlation, options, _fit_markov, corrected)
-        if correlation.n_nodes <= _SMALL_NODES:
-            return referee.settle(fit_likelihood(correlation, options) or _fit_markov(correlation, options))
+    # A required edge that the data would make negative is held at zero.
+    held = found.pairs[barred]
+    others = options.required[~np.isin(required, pair_keys(held))]
+    rest = replace(options, required=others, forbidden=np.vstack([options.forbidden, held]))
+    fit = solve(correlation, rest, method, corrected=corrected)
+    assert found.std_error is not None and fit.std_error is not None and fit.probability is not None
+    return replace(
+        fit,
+        pairs=np.vstack([fit.pairs, held]),
+        weight=np.append(fit.weight, np.zeros(len(held))),
+        std_error=np.append(fit.std_error, found.std_error[barred]),
+        probability=np.append(fit.probability, np.ones(len(held))),
+    )
 
-        markov = _fit_markov(correlation, options)
-        return referee.settle(_fit_filter(correlation, options, markov), markov)
+
+def _solve(correlation: SampleCorrelation, options: Options, method: str, corrected: bool) -> GraphEstimate:
+    if method == "tree":
+        from undergraph.wide.tree import fit_tree
+
+        return fit_tree(correlation, options)
+    if method == "markov":
+        return _fit_markov(correlation, options)
+    referee = Referee(correlation, options, _fit_markov, corrected)
+    if correlation.n_nodes <= _SMALL_NODES:
+        return referee.settle(fit_likelihood(correlation, options) or _fit_markov(correlation, options))
+    markov = _fit_markov(correlation, options)
+    return referee.settle(_fit_filter(correlation, options, markov), markov)
 
 
 def _fit_markov(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
@@ -63,9 +89,10 @@ def _fit_filter(correlation: SampleCorrelation, options: Options, markov: GraphE
         free = fit_likelihood(correlation, options, markov=markov) or markov
     else:
         free = fit_whitened(correlation, options, markov)
-        if correlation.n_nodes <= _LIKELIHOOD_NODES and not (free is markov and test.fits):
-            free = fit_likelihood(correlation, options, markov=markov, start=free) or markov
-        elif free is not markov and free.filter is not None:
+        if free is not markov and free.filter is not None:
             evidence = None if test.fits else test.p_value
             free = replace(free, filter=replace(free.filter, markov_p_value=evidence, markov_rejected=True))
+        hopeless = free.goodness_of_fit is not None and free.goodness_of_fit.ratio > _HOPELESS_RATIO
+        if correlation.n_nodes <= _LIKELIHOOD_NODES and not hopeless and not (free is markov and test.fits):
+            free = fit_likelihood(correlation, options, markov=markov, start=free) or free
     return markov if test.fits and len(free.pairs) > SPARSER * len(markov.pairs) else free

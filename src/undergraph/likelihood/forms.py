@@ -66,6 +66,8 @@ class FormSearch:
 
     def best(self, start: GraphEstimate | None = None) -> CovarianceFit | None:
         """The best graph and form, or None if no sparse graph comes near the data."""
+        if start is not None and len(start.pairs) > self.max_edges:
+            return None
         fits: list[CovarianceFit] = []
         for attempt in self._attempts(start):
             fits.append(attempt)
@@ -168,7 +170,7 @@ class FormSearch:
     @property
     def max_edges(self) -> int:
         """Steps cost the cube of the edges, and a graph this dense no longer says what the filter is."""
-        return max(200, 9 * self.space.n_nodes) + int(self.space.required.sum())
+        return min(max(200, 9 * self.space.n_nodes), 1400) + int(self.space.required.sum())
 
     def _is_crowded(self, fit: CovarianceFit) -> bool:
         return bool(fit.support.sum() > self.max_edges)
