@@ -75,7 +75,7 @@ def damped_newton(
 def inverse_root(information: Floats) -> Floats:
     """The inverse Cholesky factor, with the least ridge that rounding and approximation call for."""
     diagonal = np.abs(information.diagonal()) + 1e-12
-    for exponent in range(-9, 4):
+    for exponent in range(-9, 9):
         ridged = information.copy()
         np.fill_diagonal(ridged, diagonal * (1 + 10.0**exponent))
         factor, failed = dpotrf(ridged.T, lower=True, overwrite_a=True)

@@ -39,6 +39,9 @@ class Tableau:
         information, gradient = fit.quadratic(chosen)
         unit = np.maximum(information.diagonal(), 1e-12) ** -0.5
         matrix = information * unit * unit[:, None]
+        if information.diagonal().min(initial=1.0) <= 1e-12:  # What such a pair shares with others is rounding.
+            np.clip(matrix, -1, 1, out=matrix)
+            np.fill_diagonal(matrix, 1.0)
         weights = fit.weights[edges] / unit[:k]
         if not free_scale:
             _hold_scale(matrix[:k, :k], weights)
