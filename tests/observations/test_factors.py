@@ -105,3 +105,11 @@ def test_the_joint_system_holds_the_derivatives_of_the_profiled_deviance(operato
     away = at.moved(300 * direction)
     slope = away.moved(direction).deviance - away.moved(-direction).deviance
     assert slope == pytest.approx(-4 * away.system()[1] @ direction, rel=1e-2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_library_size_in_counts_is_a_factor_and_not_a_graph(seed):
+    rng = np.random.default_rng(seed)
+    recovery = ug.fit(rng.poisson(np.exp(rng.normal(-1, 1, 60) + rng.normal(0, 0.6, (300, 1)))))
+    assert recovery.diagnostics.n_factors == 1
+    assert len(recovery.edges) <= 2

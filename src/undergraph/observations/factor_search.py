@@ -133,7 +133,10 @@ class FactorSearch:
     def needs_none(self, guess: _Guess) -> bool:
         """Whether a sparse graph alone accounts for the large eigenvalues."""
         sizes = guess.components.strength[:5]
-        if self.lost is not None or np.max(sizes[:-1] / sizes[1:]) < 2:
+        no_gap = self.lost is not None or np.max(sizes[:-1] / sizes[1:]) < 2
+        if self.corrected and not no_gap:
+            return False  # Discounted rows let a few weak edges pass for a factor.
+        if no_gap:
             fit = self.plain  # It will almost surely be the answer, so the check is free.
             precision = model_precision(fit.estimate, fit.deviation) if _passes(fit) else None
             if precision is None:
@@ -335,7 +338,8 @@ class FactorSearch:
         test = rival.estimate.goodness_of_fit
         gain = (deviances[0] - deviances[1]) / max(test.ratio if test else 1.0, 1.0)
         n_edges = len(best.estimate.pairs)
-        if loadings > 0 and self.size <= _NARROW_NODES and _passes(best) and n_edges <= 3.3 * self.size:
+        sparse_already = self.size <= _NARROW_NODES and _passes(best) and n_edges <= 3.3 * self.size
+        if loadings > 0 and sparse_already and saved_edges < 0.8 * n_edges:
             # A sparse graph fits already. Edges that only stood in for a factor go at the cost of their noise alone.
             # Fewer need go if a steep filter becomes Markov and enough stay to span the nodes.
             plainer = (
