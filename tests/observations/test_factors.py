@@ -1,5 +1,7 @@
 """Common factors are found where there are some, and nowhere else."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.linalg import eigh
@@ -7,6 +9,7 @@ from scipy.linalg import eigh
 import undergraph as ug
 from undergraph.likelihood.factors import FactorPoint
 from undergraph.likelihood.model import Form, Point
+from undergraph.observations.factor_search import _replaces_hubs
 from undergraph.observations.factors import Moments
 from undergraph.observations.moments import unit_rows
 from undergraph.simulate import compare, markov, mess
@@ -24,8 +27,9 @@ def test_factors_are_found_and_cost_few_errors(family, n_nodes, count):
     assert compare(recovery, clean).errors <= 1.15 * compare(ug.fit(clean.samples), clean).errors + 3
 
 
-def test_a_market_with_equal_loadings_is_not_taken_for_a_steep_filter():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_market_with_equal_loadings_is_not_taken_for_a_steep_filter(seed):
+    rng = np.random.default_rng(seed)
     returns = mess.autocorrelated(rng.standard_normal((20, 1500)), rng, 0.6).T + rng.standard_t(4, (1500, 1))
     recovery = ug.fit(returns)
     assert recovery.diagnostics.n_factors == 1
@@ -113,3 +117,14 @@ def test_a_library_size_in_counts_is_a_factor_and_not_a_graph(seed):
     recovery = ug.fit(rng.poisson(np.exp(rng.normal(-1, 1, 60) + rng.normal(0, 0.6, (300, 1)))))
     assert recovery.diagnostics.n_factors == 1
     assert len(recovery.edges) <= 2
+
+
+def test_one_factor_can_be_one_hub_but_not_two():
+    def fit(pairs, count):
+        estimate = SimpleNamespace(pairs=np.array(pairs, np.int64).reshape(-1, 2), n_nodes=100)
+        return SimpleNamespace(estimate=estimate, count=count)
+
+    star, second = [(0, leaf) for leaf in range(2, 55)], [(1, leaf) for leaf in range(55, 100)]
+    assert _replaces_hubs(fit([], 1), fit(star, 0))
+    assert _replaces_hubs(fit([], 2), fit(star + second, 0))
+    assert not _replaces_hubs(fit([], 1), fit(star + second, 0))

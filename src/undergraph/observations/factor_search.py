@@ -92,8 +92,10 @@ class FactorSearch:
         if guess is None or (_SMALL_NODES < self.size <= _DENSE_NODES and self.needs_none(guess)):
             return self.plain
         guess = self.settle(guess, prune=True, rounds=3)
-        if guess.count and not self.n_certain(guess) and self.outdoes(self.plain, guess):
-            return self.plain
+        if guess.count and not self.n_certain(guess):
+            narrow = _SMALL_NODES < self.size <= _DENSE_NODES and not self.corrected
+            if self.outdoes(self.plain, guess) or (narrow and _is_clean(self.plain) and self.plain_suffices(guess)):
+                return self.plain
         guess = self.settle(guess, prune=True)
         certain = self.n_certain(guess)
         best = self.fit(self.settle(replace(guess, count=certain))) if certain else self.plain
@@ -137,14 +139,18 @@ class FactorSearch:
         if self.corrected and not no_gap:
             return False  # Discounted rows let a few weak edges pass for a factor.
         if no_gap:
-            fit = self.plain  # It will almost surely be the answer, so the check is free.
-            precision = model_precision(fit.estimate, fit.deviation) if _passes(fit) else None
-            if precision is None:
-                return False
-            check = replace(self.under(precision, guess), n_edges=len(fit.estimate.pairs))
-        else:
-            with blas_threads(1):
-                check = self.step(replace(guess, count=0), self.n)
+            return self.plain_suffices(guess)  # That fit will almost surely be the answer, so the check is free.
+        with blas_threads(1):
+            return self.leaves_no_spike(self.step(replace(guess, count=0), self.n))
+
+    def plain_suffices(self, guess: _Guess) -> bool:
+        fit = self.plain
+        precision = model_precision(fit.estimate, fit.deviation) if _passes(fit) else None
+        if precision is None:
+            return False
+        return self.leaves_no_spike(replace(self.under(precision, guess), n_edges=len(fit.estimate.pairs)))
+
+    def leaves_no_spike(self, check: _Guess) -> bool:
         return check.n_edges <= 2.1 * self.size and check.components.strength[0] < 1.1 * self.edge
 
     def n_strong(self, guess: _Guess) -> int:
@@ -345,7 +351,8 @@ class FactorSearch:
             plainer = (
                 _is_steep(best) and rival.estimate.precision is not None and n_edges - saved_edges >= self.size - 1
             )
-            return saved_edges > n_edges / (4 if plainer else 2) and gain > -0.75 * saved_edges
+            share, cost = (1 / 4, 2.0) if plainer else (1 / 2, 0.75)
+            return saved_edges > share * n_edges and gain > -cost * saved_edges
         return gain + saved_edges * (2 * math.log(self.size) + 3) > 4 * loadings + 20 * np.sign(loadings)
 
 
@@ -379,5 +386,7 @@ def _far_sparser(fit: FactorFit, other: FactorFit) -> bool:
 def _replaces_hubs(rival: FactorFit, best: FactorFit) -> bool:
     """Whether most of the edges that further factors save are those of as many single nodes."""
     before, after = (np.bincount(fit.estimate.pairs.ravel(), minlength=fit.estimate.n_nodes) for fit in (best, rival))
-    at_hubs = np.sort(before - after)[::-1][: max(rival.count - best.count, 0)].sum()
-    return bool(at_hubs > max(15, (before - after).sum() / 4))
+    saved, count = np.sort(before - after)[::-1], max(rival.count - best.count, 0)
+    if count and saved[count] > max(15, saved[count - 1] / 2) and after.sum() < before.sum() / 10:
+        return False  # More hubs went than factors came, and no graph is left: the hubs stood in for the factors.
+    return bool(saved[:count].sum() > max(15, saved.sum() / 4))
