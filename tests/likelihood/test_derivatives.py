@@ -46,7 +46,7 @@ def differences(function, at):
     return np.array([(function(at + step) - function(at - step)) / 2e-4 for step in 1e-4 * np.eye(len(at))])
 
 
-@pytest.mark.parametrize("n_nodes", [9, 32], ids=["direct", "expanded"])
+@pytest.mark.parametrize("n_nodes", [9, 41], ids=["direct", "expanded"])
 @pytest.mark.parametrize("operator", ["adjacency", "laplacian"])
 @pytest.mark.parametrize(("family", "coefficients"), FAMILIES)
 def test_deviance_gradient_and_information(family, coefficients, operator, n_nodes):

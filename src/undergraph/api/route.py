@@ -8,7 +8,7 @@ from undergraph.api.misfit import Referee
 from undergraph.arrays import pair_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import Filter
-from undergraph.likelihood import SPARSER, fit_likelihood, fit_markov_likelihood
+from undergraph.likelihood import fit_likelihood, fit_markov_likelihood
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
 
@@ -18,6 +18,8 @@ _UNAIDED_NODES = 150
 """Above this size whitening gives the likelihood its start."""
 _LIKELIHOOD_NODES = 400
 """Above this size whitening gives the answer."""
+_SIMPLER = 0.8
+"""A Markov fit that passed its test yields only to a graph with at most this share of its edges."""
 _HOPELESS_RATIO = 6.0
 """Where whitening leaves this much misfit, the likelihood would spend minutes to no purpose."""
 
@@ -83,7 +85,8 @@ def _fit_filter(correlation: SampleCorrelation, options: Options, markov: GraphE
 
     test = markov.goodness_of_fit
     assert test is not None
-    if test.fits and not may_hide_a_filter(markov):
+    suspect = test.p_value < 0.05 and correlation.n_nodes <= _UNAIDED_NODES  # There a second look costs little.
+    if test.fits and not suspect and not may_hide_a_filter(markov):
         return markov
     if correlation.n_nodes <= _UNAIDED_NODES:
         free = fit_likelihood(correlation, options, markov=markov) or markov
@@ -95,4 +98,4 @@ def _fit_filter(correlation: SampleCorrelation, options: Options, markov: GraphE
         hopeless = free.goodness_of_fit is not None and free.goodness_of_fit.ratio > _HOPELESS_RATIO
         if correlation.n_nodes <= _LIKELIHOOD_NODES and not hopeless and not (free is markov and test.fits):
             free = fit_likelihood(correlation, options, markov=markov, start=free) or free
-    return markov if test.fits and len(free.pairs) > SPARSER * len(markov.pairs) else free
+    return markov if test.fits and len(free.pairs) > _SIMPLER * len(markov.pairs) else free

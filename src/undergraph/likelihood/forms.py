@@ -16,8 +16,11 @@ from undergraph.search import PairSpace, penalised_deviance, search
 _TEMPERING_FACTOR = 60.0
 _FEW_NODES = 40
 """Up to this size every start is followed, however poor it looks."""
+_TESTABLE_NODES = 20
+"""Below this size a test of the fit has too little power to end the search."""
 _MARGIN = 12.0
 """A form that is behind by less deviance than this on the leader's graph gets a search of its own."""
+_OPERATOR_EVIDENCE = 40.0
 _MAX_DEGREE = 7
 
 
@@ -41,6 +44,13 @@ def _neighbours(form: Form) -> Iterator[Form]:
             if 2 <= degree <= _MAX_DEGREE:
                 yield Form(form.family, form.operator, degree)
     yield MARKOV
+
+
+def _only_rescales(fit: CovarianceFit, form: Form) -> bool:
+    """Near the Markov filter, the Laplacian is the adjacency in other units, and its weights are harder to test."""
+    own = fit.point.form
+    near_markov = own == MARKOV or ("power" in own.family and fit.point.coefficients[0] < -0.7)
+    return near_markov and (own.operator, form.operator) == ("adjacency", "laplacian")
 
 
 def _looks_squared(fit: CovarianceFit) -> bool:
@@ -87,6 +97,8 @@ class FormSearch:
         self.progress("Fitting the filter", 0, 3)
         first, second = sorted([self._inverted(MARKOV), self._inverted(POWER)], key=price)
         best = self._climb(first)
+        if self._is_plainly_markov(best):
+            return search(best.with_samples(self.n_samples), self.space, self.n_samples)
         if self.space.n_nodes <= _FEW_NODES:
             best = min(best, self._climb(second), key=price)
         if best.support.any() and (self._misfits(best) or _looks_squared(best)):
@@ -102,12 +114,22 @@ class FormSearch:
             best = self._try_without_weak_edges(best)
         return best
 
+    def _is_plainly_markov(self, fit: CovarianceFit) -> bool:
+        """A sparse Markov graph that fits all the rows, with no sign of a filter, needs no further search."""
+        if fit.point.form != MARKOV or self.space.n_nodes < _TESTABLE_NODES or _looks_squared(fit):
+            return False
+        fit = fit.with_samples(self.n_samples)
+        if fit.support.sum() > 2.5 * self.space.n_nodes or fit.goodness_of_fit().p_value < 0.05:
+            return False
+        return recast(fit, POWER).deviance > fit.deviance - 4
+
     def try_forms(self, best: CovarianceFit) -> CovarianceFit:
         """Move from form to neighbouring form for as long as that pays."""
         tried = {best.point.form}
         while form := next((form for form in _neighbours(best.point.form) if form not in tried), None):
             tried.add(form)
-            bound = best.deviance + _form_price(best.point.form) - _form_price(form) + _MARGIN
+            bound = best.deviance + _form_price(best.point.form) - _form_price(form)
+            bound += -_OPERATOR_EVIDENCE if _only_rescales(best, form) else _MARGIN
             rival = recast(best, form, bound)
             if rival.deviance < bound:
                 best = min(best, self._climb(rival), key=price)

@@ -25,7 +25,7 @@ from undergraph.arrays import Floats, Ints, Pairs
 from undergraph.filters import LogTerms, Operator, log_terms
 from undergraph.likelihood.spectral import Expansion
 
-_DIRECT_NODES = 28
+_DIRECT_NODES = 40
 """Up to this size, writing out each J is quicker than expanding the kernels."""
 
 

@@ -27,16 +27,8 @@ class Expansion:
         """Expand a symmetric kernel. Rows are balanced first, so that small ones keep their relative accuracy."""
         size = np.sqrt(np.abs(kernel.diagonal())) + 1e-2 * np.sqrt(np.abs(kernel).mean(axis=1)) + 1e-150
         balanced = kernel / size / size[:, None]
-        remainder = balanced.copy()
-        basis: list[Floats] = []
-        lengths = np.einsum("ij,ij->i", remainder, remainder)
-        floor = tolerance**2 * lengths.mean()
-        while len(basis) < _MAX_RANK and lengths[longest := lengths.argmax()] > floor:
-            basis.append(remainder[longest] / np.linalg.norm(remainder[longest]))
-            along = remainder @ basis[-1]
-            remainder -= along[:, None] * basis[-1]
-            lengths -= along * along
-        span = np.array(basis).reshape(-1, len(kernel))
+        span, lengths = np.empty((_MAX_RANK, len(kernel))), np.vecdot(balanced, balanced)
+        span = span[: _spanning_rows(balanced.copy(), lengths, tolerance**2 * lengths.mean(), span)]
         factors, rotation = np.linalg.eigh(span @ balanced @ span.T)
         kept = np.abs(factors) > tolerance * np.abs(factors).max(initial=0)
         profiles = rotation.T[kept] @ span * size
@@ -64,6 +56,31 @@ class Expansion:
 
 def _signs(sign: Floats | None) -> Floats:
     return np.empty(0) if sign is None else sign
+
+
+@summing_kernel
+def _spanning_rows(rows: Floats, lengths: Floats, floor: float, basis: Floats) -> int:
+    """Gram-Schmidt on the longest row left, until no squared length exceeds `floor`. Returns the rank."""
+    size = len(rows)
+    for rank in range(len(basis)):
+        longest = 0
+        for i in range(size):
+            if lengths[i] > lengths[longest]:
+                longest = i
+        if not lengths[longest] > floor:
+            return rank
+        direction, norm = basis[rank], lengths[longest] ** 0.5
+        for j in range(size):
+            direction[j] = rows[longest, j] / norm
+        for i in range(size):
+            row, along, left = rows[i], 0.0, 0.0
+            for j in range(size):
+                along += row[j] * direction[j]
+            for j in range(size):
+                row[j] -= along * direction[j]
+                left += row[j] * row[j]
+            lengths[i] = left
+    return len(basis)
 
 
 @summing_kernel

@@ -164,6 +164,6 @@ def _fit_bumps(
             bumps[b, 1] = sums[b, 1] + 0.25 / n_bumps
             bumps[b, 2] = mean
             bumps[b, 3] = min((scatter + 2 * (0.15 * mean) ** 2) / (count + 2), (0.5 * mean) ** 2)
-        if abs(log_likelihood - previous) < 0.01 + 1e-5 * n_edges:
+        if abs(log_likelihood - previous) < 0.03 + 1e-4 * n_edges:
             break
     return log_likelihood
