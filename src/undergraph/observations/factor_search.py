@@ -94,7 +94,8 @@ class FactorSearch:
         guess = self.settle(guess, prune=True, rounds=3)
         if guess.count and not self.n_certain(guess):
             narrow = _SMALL_NODES < self.size <= _DENSE_NODES and not self.corrected
-            if self.outdoes(self.plain, guess) or (narrow and _is_clean(self.plain) and self.plain_suffices(guess)):
+            tame = narrow and not _is_steep(self.plain, beyond=-1.25)
+            if self.outdoes(self.plain, guess) or (tame and self.plain_suffices(guess)):
                 return self.plain
         guess = self.settle(guess, prune=True)
         certain = self.n_certain(guess)
@@ -367,9 +368,9 @@ def _fits_sparsely(fit: FactorFit) -> bool:
     return _passes(fit) and len(fit.estimate.pairs) <= min(0.62 * n_pairs, max(41, 2.5 * size, n_pairs / 8))
 
 
-def _is_steep(fit: FactorFit) -> bool:
+def _is_steep(fit: FactorFit, beyond: float = -1.0) -> bool:
     filter = fit.estimate.filter
-    return filter is not None and "power" in filter.family and filter.coefficients[0] < -1
+    return filter is not None and "power" in filter.family and filter.coefficients[0] < beyond
 
 
 def _is_clean(fit: FactorFit) -> bool:
