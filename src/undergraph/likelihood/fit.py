@@ -30,7 +30,7 @@ def fit_likelihood(
     forms = _forms(correlation, options)
     if (found := forms.best(start)) is None:
         return None
-    best, prior = refine(found, forms.space, forms.n_samples)
+    best, prior = forms.refined(found)
     if may_imitate_markov(best) and (markov is None or len(markov.pairs) <= forms.max_edges):
         plain = forms.resumed(markov) if markov else refine(forms.markov(), forms.space, forms.n_samples)[0]
         if imitates_markov(best, plain):

@@ -11,7 +11,8 @@ from undergraph.likelihood.model import MARKOV, POWER, Form
 from undergraph.likelihood.objective import CovarianceFit
 from undergraph.likelihood.starts import inverted_weights, recast, two_step_weights
 from undergraph.problem import GraphEstimate, Progress, silent
-from undergraph.search import PairSpace, penalised_deviance, search
+from undergraph.search import PairSpace, penalised_deviance, posterior_deviance, refine, search
+from undergraph.selection import EdgePrior
 
 _TEMPERING_FACTOR = 60.0
 _FEW_NODES = 40
@@ -78,10 +79,11 @@ class FormSearch:
         """The best graph and form, or None if no sparse graph comes near the data."""
         if start is not None and len(start.pairs) > self.max_edges:
             return None
+        good_enough = 0.2 if self._is_tiny else 0.002
         fits: list[CovarianceFit] = []
         for attempt in self._attempts(start):
             fits.append(attempt)
-            if self._is_crowded(attempt) or min(fits, key=price).goodness_of_fit().p_value > 0.002:
+            if self._is_crowded(attempt) or min(fits, key=price).goodness_of_fit().p_value > good_enough:
                 break
         return min((fit for fit in fits if not self._is_crowded(fit)), key=price, default=None)
 
@@ -89,6 +91,11 @@ class FormSearch:
         if start is not None:
             yield self._climb(self.try_forms(self.resumed(start).polished_again()))
         yield self._from_scratch()
+        if self._is_tiny:  # Searches are cheap here, and traps common.
+            for shape in (-0.5, 0.0):
+                weights = inverted_weights(self.correlation, self._first_samples, self.space, shape)
+                fit = self._climb(self._start(Form("log-polynomial", degree=3), weights, [0.7, 0.0]).polished_again())
+                yield self._on_all_rows(fit)
         if self._first_samples < self.n_samples and start is None:
             # Edges too weak to show in a first pass on few rows can leave it in a trap of its own.
             yield replace(self, first_pass_samples=_TEMPERING_FACTOR * self.first_pass_samples)._from_scratch()
@@ -108,6 +115,9 @@ class FormSearch:
             best = self.try_forms(best)
         best = self._try_without_weak_edges(best)
         self.progress("Fitting the filter", 2, 3)
+        return self._on_all_rows(best)
+
+    def _on_all_rows(self, best: CovarianceFit) -> CovarianceFit:
         while best.point.n_samples < self.n_samples and not self._is_crowded(best):
             n_samples = min(self.n_samples, _TEMPERING_FACTOR * best.point.n_samples)
             best = self._climb(self.try_forms(best.with_samples(n_samples).polished_again()))
@@ -116,12 +126,28 @@ class FormSearch:
 
     def _is_plainly_markov(self, fit: CovarianceFit) -> bool:
         """A sparse Markov graph that fits all the rows, with no sign of a filter, needs no further search."""
-        if fit.point.form != MARKOV or self.space.n_nodes < _TESTABLE_NODES or _looks_squared(fit):
+        if fit.point.form != MARKOV or self._is_tiny or _looks_squared(fit):
             return False
         fit = fit.with_samples(self.n_samples)
         if fit.support.sum() > 2.5 * self.space.n_nodes or fit.goodness_of_fit().p_value < 0.05:
             return False
         return recast(fit, POWER).deviance > fit.deviance - 4
+
+    def refined(self, best: CovarianceFit) -> tuple[CovarianceFit, EdgePrior]:
+        """Search on under a learnt prior. On a tiny graph, the clearer edges under a free curve get their turn too."""
+        fits = [refine(best, self.space, self.n_samples)]
+        best = fits[0][0]
+        if self._is_tiny and best.support.sum() >= 8:
+            sizes = np.abs(best.weights)
+            clear = (sizes > 0.6 * np.median(sizes[best.support])) | self.space.required
+            form = Form("log-polynomial", best.point.form.operator, 2)
+            if (clear != best.support).any() or best.point.form != form:
+                rival = recast(best.on_support(clear, best.weights * clear), form)
+                fits.append(refine(rival, self.space, self.n_samples))
+            return min(
+                fits, key=lambda fit: posterior_deviance(fit[0], self.space, fit[1]) + _form_price(fit[0].point.form)
+            )
+        return fits[0]
 
     def try_forms(self, best: CovarianceFit) -> CovarianceFit:
         """Move from form to neighbouring form for as long as that pays."""
@@ -152,15 +178,19 @@ class FormSearch:
         """A polynomial in W, under a simpler filter, fits as well as W does. Its extra edges are the weak ones."""
         sizes = np.abs(best.weights)
         strong = (sizes > 0.4 * np.quantile(sizes[best.support], 0.8)) if best.support.any() else best.support
-        if strong.sum() >= 0.8 * best.support.sum():
+        if strong.sum() >= (0.95 if self._is_tiny else 0.8) * best.support.sum():
             return best
         strong |= self.space.required
-        form = Form("log-polynomial", best.point.form.operator, 4)
+        form = Form("log-polynomial", best.point.form.operator, 3 if self._is_tiny else 4)
         pruned = recast(best.on_support(strong, best.weights * strong), form)
         if price(pruned) > price(best) + 10 * np.sum(best.support & ~strong):
             return best
         pruned = self._climb(pruned)
         return self.try_forms(pruned) if price(pruned) < price(best) else best
+
+    @property
+    def _is_tiny(self) -> bool:
+        return self.space.n_nodes < _TESTABLE_NODES
 
     @property
     def _first_samples(self) -> float:

@@ -2,7 +2,15 @@
 
 from undergraph.search.newton import damped_newton, profile_out
 from undergraph.search.objective import Objective, PairSpace
-from undergraph.search.support import Edges, penalised_deviance, refine, report_edges, search, standard_errors
+from undergraph.search.support import (
+    Edges,
+    penalised_deviance,
+    posterior_deviance,
+    refine,
+    report_edges,
+    search,
+    standard_errors,
+)
 
 __all__ = [
     "Edges",
@@ -10,6 +18,7 @@ __all__ = [
     "PairSpace",
     "damped_newton",
     "penalised_deviance",
+    "posterior_deviance",
     "profile_out",
     "refine",
     "report_edges",

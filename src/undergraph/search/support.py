@@ -90,6 +90,15 @@ def refine(fit: Fit, space: PairSpace, n_samples: float) -> tuple[Fit, EdgePrior
     return fit, prior
 
 
+def posterior_deviance(fit: Objective, space: PairSpace, prior: EdgePrior) -> float:
+    """Like `penalised_deviance` under a learnt prior, which favours a fit whose weights resemble each other."""
+    if not fit.support.any():
+        return fit.deviance
+    weight, std_error = Tableau.around(fit).conditional()
+    prices = (weight / std_error) ** 2 - 2 * prior.posterior_log_odds(weight, std_error)
+    return fit.deviance + float(prices.sum()) + 2 * len(space.pairs) * float(np.logaddexp(0, prior.log_odds))
+
+
 @dataclass(frozen=True)
 class Edges:
     pairs: Pairs
