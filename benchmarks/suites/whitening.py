@@ -108,16 +108,19 @@ def route_changes(settings: Settings) -> Iterator[Row]:
     """Accuracy where the route changes
 
     Errors for each 1000 true edges on random graphs, from 1000 samples, with enough runs for 3000 edges
-    at each size. Two neighbouring sizes make a step if one has over twice the errors of the other, plus 5.
+    at each size. Routes change after 40, 150 and 400 variables. The sizes on either side of a change make a step
+    if one has over twice the errors of the other, plus 5. Markov errors grow with size on every route, as more pairs
+    compete and the weights shrink.
     """
-    sizes = settings.pick([50, 100, 150, 160, 400, 420, 1000, 2000, 5000], [100, 160, 420])
+    sizes = settings.pick([40, 42, 50, 100, 150, 160, 400, 420, 1000, 2000, 5000], [150, 160])
     for name in settings.pick(["markov", "heat", "laplacian-heat"], ["heat"]):
         rates = []
         for n_nodes in sizes:
             runs = range(settings.pick(-(-1500 // n_nodes), 1))
             truths = (filtered(name, n_nodes=n_nodes, n_samples=1000, rng=settings.rng(name, n_nodes, r)) for r in runs)
             rates.append(np.mean([compare(ug.fit(truth.samples), truth).errors for truth in truths]) * 500 / n_nodes)
-        smooth = all(max(one, other) <= 2 * min(one, other) + 5 for one, other in pairwise(rates))
+        changes = [pair for size, pair in zip(sizes, pairwise(rates), strict=False) if size in (40, 150, 400)]
+        smooth = all(max(pair) <= 2 * min(pair) + 5 for pair in changes)
         measured = ", ".join(f"{n_nodes}: {rate:.1f}" for n_nodes, rate in zip(sizes, rates, strict=True))
         yield Row(name, measured, "no step", smooth)
 

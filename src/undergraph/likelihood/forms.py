@@ -70,7 +70,9 @@ class FormSearch:
 
     def markov(self) -> CovarianceFit:
         """The best Markov graph."""
-        fit = search(self._inverted(MARKOV), self.space, self._first_samples)
+        return self._markov_on_all_rows(search(self._inverted(MARKOV), self.space, self._first_samples))
+
+    def _markov_on_all_rows(self, fit: CovarianceFit) -> CovarianceFit:
         if self._first_samples == self.n_samples:
             return fit
         return search(fit.with_samples(self.n_samples).polished_again(), self.space, self.n_samples)
@@ -102,12 +104,13 @@ class FormSearch:
 
     def _from_scratch(self) -> CovarianceFit:
         self.progress("Fitting the filter", 0, 3)
-        first, second = sorted([self._inverted(MARKOV), self._inverted(POWER)], key=price)
+        markov = self._inverted(MARKOV)
+        first, second = sorted([markov, self._inverted(POWER, rival=markov.deviance + 100)], key=price)
         best = self._climb(first)
         if self._is_plainly_markov(best):
-            return search(best.with_samples(self.n_samples), self.space, self.n_samples)
+            return self._markov_on_all_rows(best)
         if self.space.n_nodes <= _FEW_NODES:
-            best = min(best, self._climb(second), key=price)
+            best = min(best, self._climb(second.polished_again()), key=price)
         if best.support.any() and (self._misfits(best) or _looks_squared(best)):
             best = self._try_non_monotone(best)
         self.progress("Fitting the filter", 1, 3)
@@ -212,9 +215,9 @@ class FormSearch:
             self.correlation, self.n_samples, self.space, form, weights, np.array(known.coefficients)
         )
 
-    def _inverted(self, form: Form) -> CovarianceFit:
+    def _inverted(self, form: Form, rival: float = np.inf) -> CovarianceFit:
         weights = inverted_weights(self.correlation, self._first_samples, self.space, -1.0 if form == MARKOV else 0.0)
-        return self._start(form, weights, [0.0] * form.n_coefficients).polished_again()
+        return self._start(form, weights, [0.0] * form.n_coefficients).polished_again(rival=rival)
 
     def _climb(self, fit: CovarianceFit) -> CovarianceFit:
         return search(fit, self.space, fit.point.n_samples, max_edges=self.max_edges)

@@ -50,8 +50,8 @@ class CovarianceFit:
         point = Point.inside_domain(correlation, n_samples, form, space.pairs[support], weights[support], coefficients)
         return CovarianceFit(space, support, point, converged=False)
 
-    def polished_again(self, *, tight: bool = False) -> "CovarianceFit":
-        return self.polished(self.space, self.support, self.point, tight=tight)
+    def polished_again(self, *, tight: bool = False, rival: float = np.inf) -> "CovarianceFit":
+        return self.polished(self.space, self.support, self.point, tight=tight, rival=rival)
 
     def with_samples(self, n_samples: float) -> "CovarianceFit":
         """The same model, with the correlation taken to rest on another number of rows."""

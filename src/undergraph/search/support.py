@@ -15,7 +15,8 @@ Fit = TypeVar("Fit", bound=Objective)
 
 
 def _tableau(fit: Objective, space: PairSpace) -> Tableau:
-    return Tableau.around(fit, max(3 * space.n_nodes, 150), nonnegative=space.nonnegative)
+    n_outside = 150 if space.n_nodes < 20 else 3 * space.n_nodes  # On a tiny graph that is every pair.
+    return Tableau.around(fit, n_outside, nonnegative=space.nonnegative)
 
 
 def _structure_odds(fit: Objective, space: PairSpace, chosen: Ints) -> Floats:
@@ -38,15 +39,15 @@ def search(
     rounds: int = 25,
     *,
     max_edges: float = np.inf,
+    tableau: Tableau | None = None,
 ) -> Fit:
     """Climb from a fit, whose support must hold the required pairs. With no `prior`, the vague one rules.
 
     Each round proposes moves on the quadratic model and refits. They stand only if their gain
     survives in the true deviance; otherwise the first half of them is tried. The climb ends early once
-    the graph has over `max_edges`.
+    the graph has over `max_edges`. `tableau` is the starting fit's, if the caller has it already.
     """
     max_moves = len(space.pairs) + 1
-    tableau = None
     for _ in range(rounds):
         if fit.support.sum() > max_edges:
             break
@@ -71,8 +72,7 @@ def search(
     return fit
 
 
-def _learn(fit: Objective, space: PairSpace, n_samples: float) -> EdgePrior:
-    tableau = _tableau(fit, space)
+def _learn(fit: Objective, tableau: Tableau, space: PairSpace, n_samples: float) -> EdgePrior:
     estimate, std_error = tableau.conditional()
     possible = (estimate > 0) | (not space.nonnegative)
     offset = _structure_odds(fit, space, tableau.chosen[possible])
@@ -83,8 +83,9 @@ def refine(fit: Fit, space: PairSpace, n_samples: float) -> tuple[Fit, EdgePrior
     """Learn the prior from a searched fit and search again under it, until that changes nothing."""
     prior = vague_prior(int(fit.support.sum()), len(space.pairs), n_samples)
     for _ in range(3):
-        prior = _learn(fit, space, n_samples)
-        before, fit = fit, search(fit, space, n_samples, prior, rounds=4)
+        tableau = _tableau(fit, space)
+        prior = _learn(fit, tableau, space, n_samples)
+        before, fit = fit, search(fit, space, n_samples, prior, rounds=4, tableau=tableau)
         if fit is before:
             break
     return fit, prior
