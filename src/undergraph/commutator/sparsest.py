@@ -135,7 +135,7 @@ class _Search:
             self.hits += len(found.kept) == self.fewest
             if improves := len(found.kept) < self.fewest:
                 self.fewest, self.hits = len(found.kept), 1
-            if improves or thorough:
+            if improves or (thorough and not self.is_plain):  # A plain answer leaves no W to find in denser ones.
                 self._look_within(found)
 
     def _combine(self, key: bytes, found: Candidate) -> None:
