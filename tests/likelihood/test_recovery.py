@@ -7,7 +7,11 @@ from numpy.testing import assert_allclose
 from scipy.linalg import toeplitz
 
 import undergraph as ug
+from undergraph.covariance import SampleCorrelation
+from undergraph.likelihood import shape_score
+from undergraph.problem import Options
 from undergraph.simulate import compare, filtered
+from undergraph.wide.markov import fit_markov
 
 
 def named_edges(recovery):
@@ -163,3 +167,12 @@ def test_a_covariance_with_no_sparse_model_gives_its_dense_markov_graph():
     recovery = ug.fit(rng.standard_normal((5000, 30)) @ rng.standard_normal((30, 30)), factors=0)
     assert recovery.filter.family == "markov"
     assert len(recovery.edges) > 300
+
+
+def test_the_shape_score_tells_a_noisy_field_from_a_markov_graph():
+    scores = {}
+    for name in ("markov", "noisy-field"):
+        samples = filtered(name, n_nodes=80, n_samples=500, rng=9).samples
+        correlation = SampleCorrelation(499, matrix=np.corrcoef(samples.T))
+        scores[name] = shape_score(correlation, fit_markov(correlation, Options()))
+    assert abs(scores["markov"]) < 4 < -scores["noisy-field"]

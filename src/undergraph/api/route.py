@@ -8,7 +8,7 @@ from undergraph.api.misfit import Referee
 from undergraph.arrays import pair_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import Filter
-from undergraph.likelihood import fit_likelihood, fit_markov_likelihood
+from undergraph.likelihood import fit_likelihood, fit_markov_likelihood, shape_score
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
 
@@ -85,8 +85,7 @@ def _fit_filter(correlation: SampleCorrelation, options: Options, markov: GraphE
 
     test = markov.goodness_of_fit
     assert test is not None
-    suspect = test.p_value < 0.05 and correlation.n_nodes <= _UNAIDED_NODES  # There a second look costs little.
-    if test.fits and not suspect and not may_hide_a_filter(markov):
+    if test.fits and not may_hide_a_filter(markov) and not _wants_another_shape(correlation, markov):
         return markov
     if correlation.n_nodes <= _UNAIDED_NODES:
         free = fit_likelihood(correlation, options, markov=markov) or markov
@@ -99,3 +98,9 @@ def _fit_filter(correlation: SampleCorrelation, options: Options, markov: GraphE
         if correlation.n_nodes <= _LIKELIHOOD_NODES and not hopeless and not (free is markov and test.fits):
             free = fit_likelihood(correlation, options, markov=markov, start=free) or free
     return markov if test.fits and len(free.pairs) > _SIMPLER * len(markov.pairs) else free
+
+
+def _wants_another_shape(correlation: SampleCorrelation, markov: GraphEstimate) -> bool:
+    """Noise on a Markov field hides in scattered extra edges. The likelihood's score still shows it."""
+    affordable = markov.n_nodes <= _UNAIDED_NODES and 0 < len(markov.pairs) <= 4 * markov.n_nodes
+    return affordable and abs(shape_score(correlation, markov)) > 4.5

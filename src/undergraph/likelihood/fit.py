@@ -1,11 +1,14 @@
 """From a sample correlation to a reported graph."""
 
+import numpy as np
+
 from undergraph.covariance import SampleCorrelation
 from undergraph.likelihood.forms import FormSearch
+from undergraph.likelihood.model import POWER, Point
 from undergraph.likelihood.plain import imitates_markov, may_imitate_markov
 from undergraph.likelihood.report import describe
 from undergraph.problem import GraphEstimate, Options
-from undergraph.search import PairSpace, refine, report_edges
+from undergraph.search import PairSpace, profile_out, refine, report_edges
 
 
 def fit_markov_likelihood(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
@@ -41,3 +44,15 @@ def fit_likelihood(
 def _forms(correlation: SampleCorrelation, options: Options) -> FormSearch:
     space = PairSpace.allowed_by(options, correlation.n_nodes)
     return FormSearch(correlation.matrix, correlation.n_samples, space, options.progress)
+
+
+def shape_score(correlation: SampleCorrelation, markov: GraphEstimate) -> float:
+    """The z-score for freeing the power filter's shape on a Markov fit's own graph. It costs one step."""
+    log_scale = None if markov.scale is None else np.log(markov.scale)
+    shape = np.array([-1.0])
+    point = Point.at(correlation.matrix, correlation.n_samples, POWER, markov.pairs, markov.weight, shape, log_scale)
+    if point is None:
+        return 0.0
+    information, gradient = point.system()
+    information, gradient = profile_out(information[::-1, ::-1], gradient[::-1], 1)
+    return float(gradient[0] / np.sqrt(max(information[0, 0], 1e-12)))
