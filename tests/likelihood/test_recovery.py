@@ -124,6 +124,12 @@ def test_constraints_are_obeyed(name, n_nodes):
     assert ug.fit(flipped, nonnegative=True, required=[edge]).edges.weight.min() == pytest.approx(0, abs=1e-6)
 
 
+@pytest.mark.filterwarnings("error")
+def test_forbidding_every_pair_gives_an_empty_graph():
+    samples = filtered("heat", n_nodes=22).samples
+    assert ug.fit(samples, forbidden=np.argwhere(np.tri(22, k=-1)).tolist()).edges.empty
+
+
 def test_a_strict_fdr_keeps_only_the_surest_edges():
     samples = ug.simulate.fifteen(200, rng=1).samples
     everything, strict = ug.fit(samples), ug.fit(samples, fdr=0.002)
@@ -142,6 +148,7 @@ def test_a_strict_fdr_keeps_only_the_surest_edges():
         ({"n_paths": 3}, "no option 'n_paths'"),
         ({"factors": -1}, "whole number"),
         ({"n_jobs": 0}, "n_jobs"),
+        ({"client": "tcp://127.0.0.1:8786"}, "Dask client"),
     ],
 )
 def test_bad_options_are_named(options, message):

@@ -88,6 +88,8 @@ def solver_options(
         raise InputError(f"fdr must lie between 0 and 1, such as 0.05; it is {fdr!r}.")
     if n_jobs is not None and not (isinstance(n_jobs, Integral) and (n_jobs > 0 or n_jobs == -1)):
         raise InputError(f"n_jobs must be a positive whole number, or -1 for all cores; it is {n_jobs!r}.")
+    if client is not None and not hasattr(client, "submit"):
+        raise InputError(f"client must be a Dask client, such as distributed.Client(address); it is {client!r}.")
     banned = index_pairs("forbidden", forbidden, names, directed=directed)
     needed = index_pairs("required", required, names, directed=directed)
     for first, second in needed[np.isin(pair_keys(needed), pair_keys(banned))]:

@@ -56,7 +56,7 @@ def _only_rescales(fit: CovarianceFit, form: Form) -> bool:
 
 def _looks_squared(fit: CovarianceFit) -> bool:
     """The graph of W^2 has far more triangles than its density explains."""
-    return bool(fit.transitivity > max(0.2, 1.3 * fit.support.mean()))
+    return bool(fit.transitivity > 0.2 and fit.transitivity > 1.3 * fit.support.mean())
 
 
 @dataclass(frozen=True)
