@@ -20,7 +20,7 @@ from benchmarks.harness import Row, Settings, seconds, timed
 from benchmarks.peers import run_peers
 from benchmarks.plots import dot_plot
 from undergraph.arrays import Floats, symmetric_matrix
-from undergraph.simulate import Simulation, compare, filtered, markov, mess
+from undergraph.simulate import Simulation, compare, filtered, markov, mess, processes
 from undergraph.simulate.graphs import random_pairs
 from undergraph.simulate.samples import FILTERS, gaussian_samples, spectral_range
 
@@ -30,6 +30,11 @@ RIVALS = ("huge", "GeneNet", "GraphicalLassoCV")
 def _warm_time(call: Callable[[], ug.Recovery]) -> tuple[ug.Recovery, float]:
     first = timed(call)[1]
     return timed(call, 5 if first < 0.3 else 1)
+
+
+def _command_time(path: Path, *options: str) -> float:
+    command = [sys.executable, "-m", "undergraph", "fit", "--quiet", str(path), *options]
+    return timed(partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL))[1]
 
 
 def against_peers(settings: Settings) -> Iterator[Row]:
@@ -122,8 +127,7 @@ def interfaces(settings: Settings) -> Iterator[Row]:
             estimator = timed(partial(ug.GraphRecovery().fit, samples), 3 if library < 0.3 else 1)[1]
             floor = timed(partial(np.cov, samples.T), 3)[1]
             pd.DataFrame(samples).add_prefix("x").to_csv(path, index=False, float_format="%.7g")
-            command = [sys.executable, "-m", "undergraph", "fit", "--quiet", str(path)]
-            process = timed(partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL))[1]
+            process = _command_time(path)
             reading = timed(partial(pd.read_csv, path))[1]
             measured = (
                 f"F1 {compare(recovery, truth).f1:.2f}; library {seconds(library)}, estimator {seconds(estimator)}, "
@@ -135,4 +139,39 @@ def interfaces(settings: Settings) -> Iterator[Row]:
     yield from (row for _, row in sorted(rows, key=lambda pair: -pair[0]))
 
 
-PARTS = [against_peers, growth, interfaces]
+def _other_inputs(settings: Settings) -> Iterator[tuple[str, Floats, Callable[[], ug.Recovery], list[str]]]:
+    """A case's name, its array, the library's call on it, and the command line's options for the same."""
+    rng = settings.rng("other inputs")
+    for n_nodes, n_rows in settings.pick([(10, 3000), (50, 30_000)], [(10, 3000)]):
+        graph = ug.simulate.graph("hubs", n_nodes, rng=rng)
+        states = processes.chain(10 * n_rows, graph=graph, rng=rng).samples
+        yield f"chain, {n_nodes} states, {10 * n_rows:,} rows", states, partial(ug.fit_chain, states), ["--as", "chain"]
+        for name, simulate in (("var", processes.var), ("ou", processes.ou), ("seasonal-var", processes.seasonal_var)):
+            rows = simulate(n_rows, graph=graph, rng=rng).samples
+            yield f"{name}, {n_rows:,} x {n_nodes}", rows, partial(ug.fit_series, rows, process=name), ["--as", name]
+    for n_nodes in settings.pick((200, 2000), ()):
+        weights = ug.simulate.graph("tree", n_nodes, rng=rng).toarray()
+        matrix = np.linalg.inv(np.diag(1.1 * weights.sum(axis=1)) - weights)
+        for method in ("auto", "tree", "centroid", "blocks", "separators"):
+            call = partial(ug.fit_oracle, matrix, method=method)
+            yield f"oracle, {method}, {n_nodes} nodes", matrix, call, ["--as", "oracle", "--method", method]
+
+
+def other_inputs(settings: Settings) -> Iterator[Row]:
+    """Processes and oracles, through the library and the command line.
+
+    Processes run on graphs with hubs, and oracles are stored covariances of random trees. The command is a whole
+    process, and reads a `.npy` file or, for a chain, a CSV file.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        for case, values, call, options in _other_inputs(settings):
+            library = _warm_time(call)[1]
+            path = Path(folder) / ("input.csv" if values.ndim == 1 else "input.npy")
+            if values.ndim == 1:
+                pd.DataFrame({"state": values}).to_csv(path, index=False)
+            else:
+                np.save(path, values)
+            yield Row(case, f"library {seconds(library)}, command {seconds(_command_time(path, *options))}")
+
+
+PARTS = [against_peers, growth, interfaces, other_inputs]
