@@ -1,4 +1,4 @@
-"""Array types, and lists of node pairs."""
+"""Array types, lists of node pairs, and the integer keys that stand for pairs."""
 
 from typing import Any, TypeAlias
 
@@ -23,8 +23,34 @@ def pair_keys(pairs: Pairs) -> Ints:
     return pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1]
 
 
+def undirected_keys(first: Ints, second: Ints) -> Ints:
+    """The `pair_keys` of pairs whose two nodes may come in either order."""
+    return np.minimum(first, second).astype(np.int64, copy=False) << 32 | np.maximum(first, second)
+
+
 def pairs_from_keys(keys: Ints) -> Pairs:
     return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
+
+
+def run_starts(ordered: Ints) -> Ints:
+    """Where each run of equal values begins."""
+    first = np.ones(len(ordered), bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return np.flatnonzero(first)
+
+
+def distinct(keys: Ints) -> Ints:
+    """The sorted distinct keys; on large arrays this is many times faster than `numpy.unique`."""
+    ordered = np.sort(keys)
+    return ordered[run_starts(ordered)]
+
+
+def locate(ordered: Ints, keys: Ints) -> tuple[Ints, Mask]:
+    """Each key's position among sorted keys, and whether it is there at all."""
+    if len(ordered) == 0:
+        return np.zeros(len(keys), np.int64), np.zeros(len(keys), bool)
+    position = np.minimum(np.searchsorted(ordered, keys), len(ordered) - 1)
+    return position, ordered[position] == keys
 
 
 def symmetric_matrix(n_nodes: int, pairs: Pairs, values: Floats) -> sp.csr_array:

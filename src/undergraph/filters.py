@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
+from scipy.sparse.linalg import eigsh
 
 from undergraph.arrays import Floats
 
@@ -87,6 +88,18 @@ def operator_matrix(weights: sp.csr_array, operator: Operator) -> sp.csr_array:
     if operator == "adjacency":
         return weights
     return sp.csr_array(weights - sp.diags_array(abs(weights).sum(axis=1)))
+
+
+def spectral_range(matrix: sp.csr_array, tolerance: float = 1e-4) -> tuple[float, float]:
+    """The least and the greatest eigenvalue of a symmetric matrix; to a relative `tolerance` if it is large."""
+    if not matrix.nnz:
+        return 0.0, 0.0
+    if matrix.shape[0] <= 200:
+        values = np.linalg.eigvalsh(matrix.toarray())
+    else:
+        start = np.cos(np.arange(matrix.shape[0]) ** 2.0)
+        values = eigsh(matrix, 2, which="BE", tol=tolerance, v0=start, return_eigenvectors=False)
+    return float(values.min()), float(values.max())
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ LAYERS = [
     {"selection"},
     {"problem", "covariance", "parallel"},
     {"filters"},
-    {"compiled", "arrays", "errors"},
+    {"compiled", "arrays", "errors", "memory", "wording"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 ROOT = Path(undergraph.__file__).parent

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from undergraph.arrays import no_pairs, pair_keys
-from undergraph.selection.structure import distinct, learn_structure, locate
+from undergraph.arrays import distinct, locate, no_pairs, pair_keys
+from undergraph.selection.structure import learn_structure
 from undergraph.simulate import markov
 
 ALL_PAIRS = np.column_stack([np.repeat(np.arange(200), 200), np.tile(np.arange(200), 200)])

@@ -12,9 +12,10 @@ from undergraph.arrays import no_pairs
 from undergraph.errors import InputError
 from undergraph.filters import Filter
 from undergraph.observations.factor_search import FactorFit, FactorSearch
-from undergraph.observations.record import Prepared, counted, visible_strength
+from undergraph.observations.record import Prepared, visible_strength
 from undergraph.observations.redundancy import without_combinations
 from undergraph.problem import GraphEstimate, Options
+from undergraph.wording import counted
 
 Solver = Callable[..., GraphEstimate]
 """Takes a `SampleCorrelation`, and `Options` as the keyword `options`."""

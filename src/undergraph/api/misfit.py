@@ -39,7 +39,7 @@ class Referee:
     def settle(self, best: GraphEstimate, markov: GraphEstimate | None = None) -> GraphEstimate:
         """`best` is the fit with a free filter, and `markov` the Markov fit if there is one already."""
         inexact = self._inexact(best)
-        if not (inexact or (self.corrected and _is_steep(best))):
+        if not (inexact or (self.corrected and _is_very_steep(best))):
             return best
         markov = markov or self.fit_markov(self.correlation, self.options)
         credible = not _mimics_a_factor(best)
@@ -91,7 +91,7 @@ def _misfits(estimate: GraphEstimate) -> bool:
     return test is not None and not test.fits and test.ratio > _SERIOUS_RATIO
 
 
-def _is_steep(estimate: GraphEstimate) -> bool:
+def _is_very_steep(estimate: GraphEstimate) -> bool:
     """Whether the filter rises far faster than Markov, whose shape is -1 and whose log has 1/2 t^2."""
     if estimate.filter is None or not estimate.filter.coefficients:
         return False
@@ -104,7 +104,7 @@ def _mimics_a_factor(estimate: GraphEstimate) -> bool:
     if estimate.filter is None or estimate.spectrum is None or "power" not in estimate.filter.family:
         return False
     second, first = np.sort(estimate.spectrum[1])[-2:]
-    return _is_steep(estimate) and bool(first > 2.5 * second)
+    return _is_very_steep(estimate) and bool(first > 2.5 * second)
 
 
 def _distant_pairs(correlation: SampleCorrelation, edges: Pairs, options: Options) -> Pairs:

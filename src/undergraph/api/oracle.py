@@ -15,7 +15,7 @@ from undergraph.api.options import Seed, check_choice, seed_from
 from undergraph.api.progress import progress_reporter
 from undergraph.covariance import CovarianceSource
 from undergraph.errors import InputError
-from undergraph.observations.storage import free_memory
+from undergraph.memory import free_memory
 from undergraph.oracles import from_matrix
 from undergraph.problem import Progress
 from undergraph.queries.errors import QueryBudgetError

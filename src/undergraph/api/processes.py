@@ -17,7 +17,6 @@ from undergraph.api.progress import progress_reporter
 from undergraph.arrays import Floats, no_pairs, pair_keys
 from undergraph.errors import InputError
 from undergraph.observations.chain import read_walks, reversibility, state_notices, symmetrised
-from undergraph.observations.record import counted
 from undergraph.observations.series import Series, prepare_series, unit_root_notice
 from undergraph.observations.series_regression import find_symmetry, regress_without_level
 from undergraph.problem import GraphEstimate, Options, Progress
@@ -25,6 +24,7 @@ from undergraph.processes import ProcessEstimate, Symmetrised, TransitionCounts,
 from undergraph.processes.choice import Timing
 from undergraph.result import Diagnostics, Recovery
 from undergraph.tables import as_table
+from undergraph.wording import counted, p_value_text
 
 METHODS = ("auto", "backward", "bagging")
 _TIMINGS: dict[str, Timing] = {"var": "steps", "ou": "continuous", "seasonal-var": "none"}
@@ -97,7 +97,7 @@ def fit_chain(
     is_directed = bool(p_value < _DIRECTED_BELOW if directed is None else directed)
     rough, notices = symmetrised(counts, directed=is_directed), []
     if p_value < _DIRECTED_BELOW:
-        evidence = f"p = {p_value:.2g}" if p_value > 1e-16 else "p < 1e-16"
+        evidence = p_value_text(p_value)
         notices.append(f"The chain is not reversible ({evidence}), {_OUTCOMES[is_directed]}.")
     with progress_reporter(progress) as report:
         options = solver_options(

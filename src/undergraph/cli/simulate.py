@@ -13,7 +13,7 @@ from undergraph.api.options import check_choice, seed_from
 from undergraph.cli.console import Console
 from undergraph.cli.outputs import check_outputs, refuse_overwriting
 from undergraph.errors import InputError
-from undergraph.observations.storage import free_memory
+from undergraph.memory import free_memory
 from undergraph.present.save import atomic_path
 from undergraph.simulate.counts import grid_counts
 from undergraph.simulate.processes import PROCESSES

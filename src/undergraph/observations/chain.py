@@ -13,8 +13,9 @@ from scipy.special import chdtrc, expit
 
 from undergraph.arrays import Floats, Ints, Pairs
 from undergraph.errors import InputError
-from undergraph.observations.record import counted, listed
+from undergraph.observations.record import listed
 from undergraph.processes import MAX_NODES, Symmetrised
+from undergraph.wording import counted
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from undergraph.arrays import Floats, Ints, Mask
 from undergraph.observations.columns import Columns
 from undergraph.observations.moments import critical_z, is_discrete, normal_limits, standardise
-from undergraph.observations.record import counted
+from undergraph.wording import counted
 
 _LEAST_ROWS = 20
 _FLAT_KURTOSIS = -0.9

@@ -10,10 +10,10 @@ from undergraph.arrays import Floats, Mask
 from undergraph.covariance import SampleCorrelation
 from undergraph.observations.columns import Columns
 from undergraph.observations.marginals import looks_normal
-from undergraph.observations.record import counted
 from undergraph.observations.storage import allocate
 from undergraph.parallel import spans
 from undergraph.problem import silent
+from undergraph.wording import counted
 
 _EXACT_NODES = 300
 _EXACT_WORK = 1e9

@@ -14,9 +14,10 @@ from undergraph.observations import marginals, missing, redundancy, serial, shar
 from undergraph.observations.columns import Columns
 from undergraph.observations.loading import load
 from undergraph.observations.matrices import prepare_covariance
-from undergraph.observations.record import Prepared, counted
+from undergraph.observations.record import Prepared
 from undergraph.observations.redundancy import LEAST_ROWS
 from undergraph.problem import Options, Progress, silent
+from undergraph.wording import counted
 
 __all__ = ["Prepared", "prepare", "prepare_covariance"]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from undergraph.arrays import Floats, Ints
 from undergraph.covariance import SampleCorrelation
+from undergraph.wording import counted
 
 _WEAK_EVIDENCE = 0.33
 
@@ -36,10 +37,6 @@ class Prepared:
 def visible_strength(n_nodes: int, n_samples: float) -> float:
     """The partial correlation that stands out from the largest one that chance gives some pair."""
     return math.tanh(math.sqrt((2 * math.log(n_nodes * (n_nodes - 1) / 2) + 4) / max(n_samples - 2, 1)))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def listed(names: Sequence[Hashable], columns: Ints, most: int = 5) -> str:

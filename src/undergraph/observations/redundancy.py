@@ -12,11 +12,12 @@ from undergraph.errors import InputError
 from undergraph.observations import relations
 from undergraph.observations.columns import MATRIX_NODES, Columns
 from undergraph.observations.moments import unit_rows
-from undergraph.observations.record import Prepared, Record, counted
+from undergraph.observations.record import Prepared, Record
 from undergraph.observations.relations import EXACT, SPARE_ROWS, SUSPECT, Relation
 from undergraph.observations.shares import with_stand_in
 from undergraph.observations.storage import allocate
 from undergraph.problem import GraphEstimate, silent
+from undergraph.wording import counted
 
 LEAST_ROWS = 3
 _LOOK_ROWS = 4000

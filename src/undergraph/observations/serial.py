@@ -10,8 +10,8 @@ import numpy as np
 from undergraph.arrays import Floats, Ints
 from undergraph.observations.columns import Columns
 from undergraph.observations.moments import autocorrelation, critical_z, standardise, unit_rows, whitener
-from undergraph.observations.record import counted
 from undergraph.observations.tails import long_run_variance
+from undergraph.wording import counted
 
 LEAST_ROWS = 30
 _NEGLIGIBLE = 0.07

@@ -7,7 +7,7 @@ import numpy as np
 from undergraph.arrays import Floats
 from undergraph.observations.columns import Columns
 from undergraph.observations.moments import standardise
-from undergraph.observations.record import counted
+from undergraph.wording import counted
 
 _LEAST_RUN = 8
 _MOST_IN_A_COLUMN, _MOST_IN_ALL, _MOST_COLUMNS = 6, 24, 16

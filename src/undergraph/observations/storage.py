@@ -1,32 +1,17 @@
 """Room for a working copy of the data: in memory where it fits, and otherwise in a temporary file."""
 
-import os
 import shutil
 import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from undergraph.arrays import Floats
 from undergraph.errors import InputError
+from undergraph.memory import free_memory
 
 ALWAYS_IN_MEMORY = 2**26
 """Bytes that are allocated without a look at the machine."""
-
-
-def free_memory() -> float:
-    """Bytes that this process can still take, within its container's limit."""
-    try:
-        free = float(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0]) * 1024
-    except (OSError, IndexError):
-        free = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2 if hasattr(os, "sysconf") else 4e9
-    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        try:
-            free = min(free, float(Path(limit).read_text()))
-        except (OSError, ValueError):
-            continue
-    return free
 
 
 def allocate(shape: tuple[int, int], dtype: Any, *, prefer_disk: bool = False) -> Floats:

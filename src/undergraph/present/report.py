@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from undergraph import __version__
-from undergraph.observations.record import counted
 from undergraph.present.annotations import Annotations
 from undergraph.present.markup import findings_html
 from undergraph.present.names import edge_figures
@@ -19,6 +18,7 @@ from undergraph.present.plots import available_kinds, picture_bytes
 from undergraph.present.scene import INK, NEGATIVE, POSITIVE, build_scene
 from undergraph.present.summary import findings, headline
 from undergraph.result import Recovery
+from undergraph.wording import counted
 
 _CAPTIONS = {
     "filter": "The filter f turns the graph's eigenvalues into those of the data. Dots, where drawn, are the data's "

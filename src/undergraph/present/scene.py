@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from undergraph.arrays import Floats, Ints, Pairs
-from undergraph.observations.record import counted
 from undergraph.present.annotations import Annotations
 from undergraph.present.layout import layout
 from undergraph.present.names import edge_ends, one_line
 from undergraph.present.summary import headline
 from undergraph.result import Recovery
+from undergraph.wording import counted
 
 MAX_NODES = 5000
 MAX_EDGES = 20_000

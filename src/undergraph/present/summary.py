@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from undergraph.observations.record import counted
 from undergraph.present.names import one_line
 from undergraph.result import Recovery
+from undergraph.wording import counted, list_names, p_value_text
 
 _LISTED = 6
 _WIDTH = 100
@@ -49,12 +49,7 @@ def summary_text(result: Recovery) -> str:
 
 
 def _listed(items: Sequence[object]) -> str:
-    shown = ", ".join(one_line(item, 40) for item in items[:_LISTED])
-    return shown + (f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else "")
-
-
-def _p_value(value: float) -> str:
-    return "p < 1e-16" if value < 1e-16 else f"p = {value:.2g}"
+    return list_names(items, _LISTED, lambda item: one_line(item, 40))
 
 
 def _data(result: Recovery) -> Iterator[Finding]:
@@ -94,7 +89,7 @@ def _filter(result: Recovery) -> Iterator[Finding]:
     if (found := result.filter) is None:
         return
     text = f"{found.name[0].upper()}{found.name[1:]}."
-    evidence = "" if found.markov_p_value is None else f" ({_p_value(found.markov_p_value)})"
+    evidence = "" if found.markov_p_value is None else f" ({p_value_text(found.markov_p_value)})"
     if found.markov_rejected and found.family == "markov":
         text += f" The data reject the Markov model{evidence}, so some edges may stand for indirect links."
     elif found.markov_rejected:
@@ -108,7 +103,7 @@ def _filter(result: Recovery) -> Iterator[Finding]:
 
 def _fit(result: Recovery) -> Iterator[Finding]:
     if (fit := result.diagnostics.goodness_of_fit) is not None:
-        misfit = f"its misfit is {fit.ratio:,.2f} times what sampling noise would give ({_p_value(fit.p_value)})"
+        misfit = f"its misfit is {fit.ratio:,.2f} times what sampling noise would give ({p_value_text(fit.p_value)})"
         if fit.fits:
             yield Finding("Fit", f"The model fits: {misfit}.")
         else:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints, Pairs, pairs_from_keys
+from undergraph.arrays import Floats, Ints, Pairs, pairs_from_keys, undirected_keys
 from undergraph.covariance import CovarianceSource
 from undergraph.errors import InputError
 from undergraph.queries.accuracy import EPSILON, UNDERFLOW, Accuracy
@@ -96,7 +96,7 @@ class Ledger(CovarianceSource):
         unknown = np.flatnonzero(np.isnan(values))
         if len(unknown):
             rows, columns = rows[unknown], columns[unknown]
-            self._fetch(_keys(rows, columns))
+            self._fetch(undirected_keys(rows, columns))
             values[unknown] = self.peek(rows, columns)
         return values
 
@@ -106,7 +106,7 @@ class Ledger(CovarianceSource):
             return self.values(rows, columns)
         self._check_memory(16 * (self.n_known + len(rows)))
         values = self._ask(rows, columns)
-        self._backlog.append((_keys(rows, columns), values))
+        self._backlog.append((undirected_keys(rows, columns), values))
         return values
 
     def replay(self, compiled: Callable[..., int], todo: Ints, *arguments: Any) -> None:
@@ -155,7 +155,7 @@ class Ledger(CovarianceSource):
         number, whole, n_known = np.cumsum(kept) - 1, kept[pairs].all(axis=1), self.n_known
         self._start(self.active[kept])
         self.n_known = n_known
-        self._backlog.append((_keys(*number[pairs[whole]].T), values[whole]))
+        self._backlog.append((undirected_keys(*number[pairs[whole]].T), values[whole]))
         self._reserve_columns(len(probes))
         self._keep_columns(number[probes[kept[probes]]], columns[kept[probes]][:, kept])
         self.store  # noqa: B018  Fills the table, so that `values_once` looks there.
@@ -203,7 +203,7 @@ class Ledger(CovarianceSource):
                 f"have a correlation of size {sizes[worst]:.6g}, above 1, so it has a negative eigenvalue. Check the "
                 "oracle; for a symmetric matrix that is no covariance, use ug.fit_matrix."
             )
-        self._backlog.append((_keys(*batch[:2]), batch[2]))
+        self._backlog.append((undirected_keys(*batch[:2]), batch[2]))
         later, earlier = np.maximum(rows, columns).tolist(), np.minimum(rows, columns).tolist()
         raise Redundant({copy: [original] for copy, original in zip(later, earlier, strict=True)})
 
@@ -275,7 +275,3 @@ class Ledger(CovarianceSource):
                 "any edge to be told from none. With samples at hand, ug.fit needs far fewer of them."
             )
         return Accuracy(relative, scaled / (1 - scaled))
-
-
-def _keys(rows: Ints, columns: Ints) -> Ints:
-    return np.minimum(rows, columns).astype(np.int64, copy=False) << 32 | np.maximum(rows, columns)

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from undergraph.arrays import Ints, pairs_from_keys
+from undergraph.arrays import Ints, pairs_from_keys, undirected_keys
 from undergraph.queries.certificate import Violations, try_on
 from undergraph.queries.journal import Journal
 from undergraph.queries.ledger import Ledger
@@ -23,7 +23,7 @@ def predicts_new_answers(ledger: Ledger, journal: Journal, rows: Rows, rng: np.r
     for start in rng.choice(ordinary, min(_N_STARTS, len(ordinary)), replace=False):
         nodes = breadth_first_order(graph, start, return_predecessors=False).astype(np.int64)
         here, there = ledger.active[start], ledger.active[nodes]
-        on_file, _ = journal.look_up(np.minimum(here, there) << 32 | np.maximum(here, there))
+        on_file, _ = journal.look_up(undirected_keys(here, there))
         new = nodes[~on_file & np.isnan(ledger.peek(nodes, np.full_like(nodes, start)))]
         tested.update(dict.fromkeys(new[:1].tolist(), start))
     nodes, found = np.array(list(tested), np.int64), Violations.none(ledger.n_nodes)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints, Mask, Pairs, pair_keys, pairs_from_keys
+from undergraph.arrays import Floats, Ints, Mask, Pairs, locate, pair_keys, pairs_from_keys, run_starts
 
 _HUB_DEGREE = 40
 """Sharing a neighbour of higher degree says little about a pair, and such pairs are too many to list."""
@@ -12,26 +12,6 @@ _CLASSES = 4
 """Pairs are classed by their common neighbours: none, one, two, or more."""
 _PRIOR_EDGES = 6.0
 """The weight, in edges, of the belief that a class is like any other."""
-
-
-def _run_starts(ordered: Ints) -> Ints:
-    first = np.ones(len(ordered), bool)
-    first[1:] = ordered[1:] != ordered[:-1]
-    return np.flatnonzero(first)
-
-
-def distinct(keys: Ints) -> Ints:
-    """The sorted distinct keys; on large arrays this is many times faster than `numpy.unique`."""
-    ordered = np.sort(keys)
-    return ordered[_run_starts(ordered)]
-
-
-def locate(ordered: Ints, keys: Ints) -> tuple[Ints, Mask]:
-    """Each key's position among sorted keys, and whether it is there at all."""
-    if len(ordered) == 0:
-        return np.zeros(len(keys), np.int64), np.zeros(len(keys), bool)
-    position = np.minimum(np.searchsorted(ordered, keys), len(ordered) - 1)
-    return position, ordered[position] == keys
 
 
 def _wedges(edge_keys: Ints, degree: Ints) -> tuple[Ints, Ints]:
@@ -42,7 +22,7 @@ def _wedges(edge_keys: Ints, degree: Ints) -> tuple[Ints, Ints]:
     later = (np.cumsum(degree)[centres] - index - 1) * (degree[centres] <= _HUB_DEGREE)
     partner = np.arange(later.sum()) + np.repeat(index + 1 + later - np.cumsum(later), later)
     keys = np.sort(np.repeat(ends << 32, later) | ends[partner])
-    starts = _run_starts(keys)
+    starts = run_starts(keys)
     return keys[starts], np.append(starts[1:], len(keys))[: len(starts)] - starts
 
 

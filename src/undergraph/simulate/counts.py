@@ -4,8 +4,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from undergraph.arrays import symmetric_matrix
+from undergraph.filters import spectral_range
 from undergraph.simulate.graphs import Seed, generator, grid_pairs
-from undergraph.simulate.samples import gaussian_samples, spectral_range
+from undergraph.simulate.samples import gaussian_samples
 from undergraph.simulate.truth import Simulation
 
 _SIDE = 4

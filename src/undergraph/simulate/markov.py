@@ -9,9 +9,10 @@ from scipy.linalg import solve_triangular
 
 from undergraph.arrays import Floats, Pairs, symmetric_matrix
 from undergraph.errors import InputError
+from undergraph.filters import spectral_range
 from undergraph.simulate import graphs
 from undergraph.simulate.graphs import Seed, generator
-from undergraph.simulate.samples import gaussian_samples, spectral_range
+from undergraph.simulate.samples import gaussian_samples
 from undergraph.simulate.truth import Simulation
 
 Random = np.random.Generator

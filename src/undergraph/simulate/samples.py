@@ -7,11 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.polynomial.chebyshev import Chebyshev
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import eigsh
 
 from undergraph.arrays import Floats, symmetric_matrix
 from undergraph.errors import InputError
-from undergraph.filters import Operator, operator_matrix
+from undergraph.filters import Operator, operator_matrix, spectral_range
 from undergraph.simulate.graphs import Seed, generator, graph, random_pairs
 from undergraph.simulate.truth import Simulation
 
@@ -35,16 +34,6 @@ FILTERS = {
     "noisy-field": KnownFilter(lambda t: 1 / (0.1 - t) + 0.15, "laplacian"),
     "non-monotone": KnownFilter(lambda t: (1 + 0.5 * t + 1.5 * t * t) ** 2),
 }
-
-
-def spectral_range(matrix: sp.csr_array) -> tuple[float, float]:
-    """The least and the greatest eigenvalue."""
-    if matrix.shape[0] <= 200:
-        values = np.linalg.eigvalsh(matrix.toarray())
-    else:
-        start = np.cos(np.arange(matrix.shape[0]) ** 2.0)
-        values = eigsh(matrix, 2, which="BE", tol=1e-4, v0=start, return_eigenvectors=False)
-    return float(values.min()), float(values.max())
 
 
 def gaussian_samples(

@@ -16,6 +16,7 @@ from undergraph.arrays import Ints
 from undergraph.errors import InputError
 from undergraph.tables.cells import fold
 from undergraph.tables.lazy import is_lazy, take_columns
+from undergraph.wording import list_names
 
 FILE_ROWS = "row of the file"
 """The name of row labels that are only places in a file."""
@@ -73,10 +74,6 @@ def find_name(names: Sequence[Hashable], option: str, name: Any, noun: str = "co
     if fold(str(name)) in texts:
         return texts.index(fold(str(name)))
     raise InputError(f"{option}={name!r} names no {noun}. The {noun}s are {list_names(names)}.")
-
-
-def list_names(names: Sequence[Hashable], limit: int = 8) -> str:
-    return ", ".join(map(repr, names[:limit])) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def dense(block: Any) -> Any:

@@ -13,12 +13,13 @@ from undergraph.errors import InputError
 from undergraph.tables.body import column_names, read_body
 from undergraph.tables.bookkeeping import ROLE_WORDS, name_words
 from undergraph.tables.cells import fold, is_date, key, parse_column, tidy, to_number
-from undergraph.tables.columns import FILE_ROWS, as_columns, find_name, list_names
+from undergraph.tables.columns import FILE_ROWS, as_columns, find_name
 from undergraph.tables.files import read_stored
 from undergraph.tables.layout import find_list
 from undergraph.tables.matrix import as_matrix
 from undergraph.tables.roles import segment_codes
 from undergraph.tables.text import Reading, open_document
+from undergraph.wording import list_names
 
 File: TypeAlias = str | os.PathLike[str]
 Spelling: TypeAlias = Literal["exact", "merge"] | None

@@ -8,9 +8,10 @@ import numpy as np
 from undergraph.arrays import Floats
 from undergraph.errors import InputError
 from undergraph.tables.cells import key
-from undergraph.tables.columns import Columns, as_columns, dense, list_names
+from undergraph.tables.columns import Columns, as_columns, dense
 from undergraph.tables.conversion import StrayCellError
 from undergraph.tables.table import with_numbers, without
+from undergraph.wording import list_names
 
 MOST_NODES = 30_000
 """A float64 matrix of this size takes 7 GB."""

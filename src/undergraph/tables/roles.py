@@ -9,8 +9,9 @@ import pandas as pd
 from undergraph.arrays import Floats, Ints
 from undergraph.errors import InputError
 from undergraph.tables.bookkeeping import IDENTIFIERS, TEXT, TIME_INDEX, changes, restarts_of
-from undergraph.tables.columns import FILE_ROWS, Columns, as_columns, find_name, list_names
+from undergraph.tables.columns import FILE_ROWS, Columns, as_columns, find_name
 from undergraph.tables.conversion import convert
+from undergraph.wording import list_names
 
 
 def find_columns(columns: Columns, option: str, names: Any) -> list[int]:

@@ -10,11 +10,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints, Mask, Pairs, pair_keys, pairs_from_keys
+from undergraph.arrays import Floats, Ints, Mask, Pairs, distinct, locate, pair_keys, pairs_from_keys
 from undergraph.compiled import kernel
 from undergraph.problem import Options
 from undergraph.selection import EdgePrior, learn_prior, vague_prior
-from undergraph.selection.structure import StructurePrior, distinct, learn_structure, locate
+from undergraph.selection.structure import StructurePrior, learn_structure
 from undergraph.wide.regressions import Regressions
 
 _ROUNDS = 8

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints
+from undergraph.arrays import Floats, Ints, distinct, undirected_keys
 from undergraph.compiled import kernel
 from undergraph.parallel import Shared, map_tasks, spans
 from undergraph.problem import Options
-from undergraph.selection.structure import distinct
 
 STAGE = "Screening pairs"
 
@@ -48,7 +47,7 @@ class Partners(NamedTuple):
     def keys(self, first: Ints | None = None, last: Ints | None = None) -> Ints:
         """The sorted keys of the distinct pairs in `found`."""
         nodes, partners, _ = self.found(first, last)
-        return distinct(np.minimum(nodes, partners) << 32 | np.maximum(nodes, partners))
+        return distinct(undirected_keys(nodes, partners))
 
     def merge(self, found: Found, nodes: Ints, partners: Ints) -> None:
         """Take in a tile's entries; `nodes` and `partners` translate its indices."""

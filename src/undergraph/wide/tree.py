@@ -5,18 +5,29 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.special import expit
 
-from undergraph.arrays import Floats, Ints, Pairs, pair_keys, pairs_from_keys, symmetric_matrix
+from undergraph.arrays import (
+    Floats,
+    Ints,
+    Pairs,
+    distinct,
+    locate,
+    pair_keys,
+    pairs_from_keys,
+    symmetric_matrix,
+    undirected_keys,
+)
 from undergraph.covariance import SampleCorrelation
 from undergraph.errors import InputError
 from undergraph.parallel import blas_threads, map_tasks, spans
 from undergraph.problem import GraphEstimate, Options
 from undergraph.selection import select, vague_prior
-from undergraph.selection.structure import distinct, learn_structure, locate
+from undergraph.selection.structure import learn_structure
 from undergraph.wide.markov import chance_floor, edge_correlations, markov_estimate, screened_partners
 from undergraph.wide.neighbourhoods import Search, sampled_prior
 from undergraph.wide.partners import Partners, tile_side
 from undergraph.wide.precision import Weights
 from undergraph.wide.regressions import Regressions, stored_matrix
+from undergraph.wording import counted
 
 _MISFIT_LOG_ODDS = 3.0
 
@@ -43,8 +54,8 @@ def fit_tree(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
     notices: tuple[str, ...] = ()
     if missing:
         notices = (
-            f"A tree does not fit these data: the evidence is clear for {missing:,} further "
-            f"{'pair' if missing == 1 else 'pairs'}, and the tree has no room for them. Use method='auto'.",
+            f"A tree does not fit these data: the evidence is clear for {counted(missing, 'further pair')}, "
+            "and the tree has no room for them. Use method='auto'.",
         )
     weights = _weights(n_nodes, edges, values, n_samples)
     return markov_estimate(edges, weights, probability[keep], "Chow-Liu forest", recall, notices)
@@ -64,7 +75,7 @@ def _spanning_forest(correlation: SampleCorrelation, partners: Partners, options
     hidden = np.where(partners.nodes[:, -1] >= 0, partners.bar, 0.0)
     nodes, others, values = partners.found()
     strength = values if options.nonnegative else np.abs(values)
-    keys = np.minimum(nodes, others) << 32 | np.maximum(nodes, others)
+    keys = undirected_keys(nodes, others)
     allowed = (strength > 0) & ~locate(np.sort(pair_keys(options.forbidden)), keys)[1]
     links, strength = pairs_from_keys(keys[allowed]), strength[allowed].astype(float)
     forest = options.required

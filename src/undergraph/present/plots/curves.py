@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
-from scipy.sparse.linalg import eigsh
 
-from undergraph.filters import Filter, operator_matrix
-from undergraph.observations.record import counted
+from undergraph.filters import Filter, operator_matrix, spectral_range
 from undergraph.present.plots.style import plain_axes, set_heading
 from undergraph.present.scene import INK, MUTED, NEGATIVE, POSITIVE
 from undergraph.result import Recovery
+from undergraph.wording import counted
 
 
 def draw_filter(ax: Axes, result: Recovery) -> None:
@@ -50,12 +49,7 @@ def _eigenvalue_range(result: Recovery, found: Filter) -> tuple[float, float]:
     elif result.directed or result.gap_law is not None:
         values = np.array([-1.0, 1.0])
     else:
-        operator = operator_matrix(result.adjacency, found.operator)
-        if operator.shape[0] <= 200 or not operator.nnz:
-            values = np.linalg.eigvalsh(operator[:200, :200].toarray())
-        else:
-            start = np.cos(np.arange(operator.shape[0]) ** 2.0)
-            values = eigsh(operator, 2, which="BE", tol=1e-2, v0=start, return_eigenvectors=False)
+        values = np.array(spectral_range(operator_matrix(result.adjacency, found.operator), tolerance=1e-2))
     return (values.min(), values.max()) if np.ptp(values) > 0 else (values[0] - 0.5, values[0] + 0.5)
 
 

@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from undergraph.arrays import Ints, Mask, pair_keys, pairs_from_keys
+from undergraph.arrays import Ints, Mask, distinct, locate, pair_keys, pairs_from_keys
 from undergraph.problem import GoodnessOfFit
-from undergraph.selection.structure import distinct, locate
 from undergraph.wide.screen import strongest_pairs
 from undergraph.wide.whitening.curve import Curve, Match, rivals
 from undergraph.wide.whitening.evidence import Evidence

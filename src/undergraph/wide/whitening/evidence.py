@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints, Mask, pair_keys
+from undergraph.arrays import Floats, Ints, Mask, locate, pair_keys
 from undergraph.selection import learn_prior
-from undergraph.selection.structure import learn_structure, locate
+from undergraph.selection.structure import learn_structure
 from undergraph.wide.whitening.equations import Instruments
 from undergraph.wide.whitening.model import Model
 from undergraph.wide.whitening.residuals import Residuals, Samples

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from undergraph.arrays import Ints, Pairs, pair_keys, pairs_from_keys
+from undergraph.arrays import Ints, Pairs, distinct, locate, pair_keys, pairs_from_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
 from undergraph.selection import vague_log_odds
-from undergraph.selection.structure import distinct, learn_structure, locate
+from undergraph.selection.structure import learn_structure
 from undergraph.wide.whitening import starts
 from undergraph.wide.whitening.climb import Climb
 from undergraph.wide.whitening.misfit import residual_correlations, residual_misfit

@@ -11,10 +11,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import ndtr
 
-from undergraph.arrays import Floats, Ints, Pairs, pair_keys, pairs_from_keys
+from undergraph.arrays import Floats, Ints, Pairs, locate, pair_keys, pairs_from_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.problem import GoodnessOfFit, GraphEstimate, Options
-from undergraph.selection.structure import locate
 from undergraph.wide.whitening.pairs import backbone, closes_triangle, sorted_edges, walks_from
 
 _WALKS = 2500, 10_000

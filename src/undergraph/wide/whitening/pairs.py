@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints, Mask, Pairs, pair_keys
-from undergraph.selection.structure import locate
+from undergraph.arrays import Floats, Ints, Mask, Pairs, locate, pair_keys, undirected_keys
 
 _MAX_BRANCHES = 8
 _WEAK_SIDE = 0.7
@@ -37,7 +36,7 @@ def _paths(n_nodes: int, pairs: Pairs, weights: Floats) -> tuple[Ints, Floats, F
     stronger, weaker = np.triu_indices(_MAX_BRANCHES, 1)
     middle, choice = np.nonzero((neighbours >= 0)[:, weaker])
     one, other = (middle, stronger[choice]), (middle, weaker[choice])
-    keys = np.minimum(neighbours[one], neighbours[other]) << 32 | np.maximum(neighbours[one], neighbours[other])
+    keys = undirected_keys(neighbours[one], neighbours[other])
     return keys, values[one], values[other]
 
 
@@ -65,7 +64,7 @@ def walks_from(starts: Ints, n_nodes: int, pairs: Pairs, weights: Floats) -> Ite
         walk, branch = np.nonzero(neighbours[here] >= 0)
         starts, here, product = starts[walk], neighbours[here[walk], branch], product[walk] * values[here[walk], branch]
         if length > 1:
-            keys = np.minimum(starts, here) << 32 | np.maximum(starts, here)
+            keys = undirected_keys(starts, here)
             new = ~locate(reached, keys)[1]
             found, position = np.unique(keys[new], return_inverse=True)
             yield found, np.bincount(position, product[new], len(found))

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from undergraph.arrays import Floats, Mask, Pairs, pair_keys, pairs_from_keys
+from undergraph.arrays import Floats, Mask, Pairs, distinct, locate, pair_keys, pairs_from_keys
 from undergraph.filters import Operator
 from undergraph.search.square_root import square_roots
-from undergraph.selection.structure import distinct, locate
 from undergraph.wide.markov import edge_correlations
 from undergraph.wide.screen import strongest_pairs
 from undergraph.wide.whitening.curve import Curve
