@@ -58,3 +58,10 @@ def symmetric_matrix(n_nodes: int, pairs: Pairs, values: Floats) -> sp.csr_array
     first, second = pairs.T
     positions = np.concatenate([first, second]), np.concatenate([second, first])
     return sp.csr_array((np.concatenate([values, values]), positions), shape=(n_nodes, n_nodes))
+
+
+def edge_matrix(n_nodes: int, pairs: Pairs, values: Floats, *, directed: bool) -> sp.csr_array:
+    """The sparse matrix of a graph. A directed edge is held at (source, target) alone."""
+    if directed:
+        return sp.csr_array((values, tuple(pairs.T)), shape=(n_nodes, n_nodes))
+    return symmetric_matrix(n_nodes, pairs, values)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from undergraph.arrays import Floats, Ints, symmetric_matrix
+from undergraph.arrays import Floats, Ints, edge_matrix
 from undergraph.problem import GraphEstimate
 from undergraph.result import Diagnostics, Recovery
 
@@ -39,10 +39,7 @@ def assemble(
     active = np.arange(n_nodes) if active is None else active
     units = np.ones(n_nodes) if units is None else units
     pairs = active[estimate.pairs]
-    if estimate.directed:
-        adjacency = sp.csr_array((estimate.weight, tuple(pairs.T)), shape=(n_nodes, n_nodes))
-    else:
-        adjacency = symmetric_matrix(n_nodes, pairs, estimate.weight)
+    adjacency = edge_matrix(n_nodes, pairs, estimate.weight, directed=estimate.directed)
 
     order = np.argsort(-np.abs(estimate.weight), kind="stable")
     labels = pd.Index(names, tupleize_cols=False)

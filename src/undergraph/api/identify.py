@@ -9,8 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from undergraph.api.options import NamedPairs, Seed, index_pairs, listed_pairs, seed_from
-from undergraph.api.paper_methods import looped_nodes
+from undergraph.api.options import NamedPairs, Seed, index_pairs, listed_pairs, looped_nodes, seed_from
 from undergraph.arrays import Mask
 from undergraph.commutator.conditions import Order, find_kite, find_nested_chain, meets_necessary_condition
 from undergraph.commutator.entries import allowed_support

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from undergraph.api.assemble import assemble
-from undergraph.api.options import NamedPairs, Seed, solver_options
-from undergraph.api.paper_methods import looped_nodes
+from undergraph.api.options import NamedPairs, Seed, looped_nodes, solver_options
 from undergraph.api.progress import progress_reporter
 from undergraph.arrays import Floats
 from undergraph.commutator.estimate import EntryNoise, MatrixEstimate

@@ -69,6 +69,19 @@ def index_pairs(option: str, pairs: NamedPairs, names: Sequence[Hashable], *, di
     return np.unique(np.array(found, np.int64).reshape(-1, 2), axis=0)
 
 
+def looped_nodes(self_loops: Any, names: Sequence[Hashable]) -> Ints:
+    """The rising positions of the nodes that a `self_loops=` option names."""
+    if self_loops is None:
+        return np.empty(0, np.int64)
+    position = {name: index for index, name in enumerate(names)}
+    is_one = isinstance(self_loops, str) or not isinstance(self_loops, Iterable)
+    wanted = [self_loops] if is_one else list(self_loops)
+    for name in wanted:
+        if isinstance(name, bool) or not isinstance(name, Hashable) or name not in position:
+            raise InputError(f"self_loops names {name!r}, which is not a node. Give a list of the nodes' names.")
+    return np.unique(np.array([position[name] for name in wanted], np.int64))
+
+
 def solver_options(
     names: Sequence[Hashable],
     *,

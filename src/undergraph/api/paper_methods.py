@@ -1,6 +1,6 @@
 """`method="backward"`, `"bagging"` and `"l0"`: the commutator estimators on a covariance in its own units."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from undergraph.api.assemble import assemble
-from undergraph.api.options import restricted
+from undergraph.api.options import looped_nodes, restricted
 from undergraph.arrays import Floats, Ints
 from undergraph.commutator.backward import MAX_PATH_NODES
 from undergraph.commutator.counts import log_counts, prepare_counts
@@ -29,19 +29,6 @@ def check_paper_size(method: str, n_columns: int) -> None:
     """Refuse, before it is read, a table that is too wide for a method whatever is forbidden."""
     if n_columns > MAX_PATH_NODES:
         check_size(method, n_columns, n_columns * (n_columns - 1) // 2)
-
-
-def looped_nodes(self_loops: Any, names: Sequence[Hashable]) -> Ints:
-    """The rising positions of the nodes that a `self_loops=` option names."""
-    if self_loops is None:
-        return np.empty(0, np.int64)
-    position = {name: index for index, name in enumerate(names)}
-    is_one = isinstance(self_loops, str) or not isinstance(self_loops, Iterable)
-    wanted = [self_loops] if is_one else list(self_loops)
-    for name in wanted:
-        if isinstance(name, bool) or not isinstance(name, Hashable) or name not in position:
-            raise InputError(f"self_loops names {name!r}, which is not a node. Give a list of the nodes' names.")
-    return np.unique(np.array([position[name] for name in wanted], np.int64))
 
 
 def fit_paper_method(

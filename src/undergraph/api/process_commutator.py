@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from undergraph.arrays import Floats, Ints, symmetric_matrix
+from undergraph.arrays import Floats, Ints, edge_matrix
 from undergraph.commutator.estimate import EntryNoise, KroneckerNoise, MatrixEstimate
 from undergraph.commutator.methods import fit_commutator
 from undergraph.commutator.settings import PaperSettings
@@ -19,14 +19,12 @@ from undergraph.processes import ProcessEstimate
 
 
 def chain_estimate(walks: Walks, directed: bool, among: Ints) -> MatrixEstimate:
-
     rough = symmetrised(walks.counts(among), directed=directed)
     noise = EntryNoise(rough.std_error, symmetric=not directed)
     return MatrixEstimate(rough.matrix, noise, len(among), partial(chain_estimate, walks, directed))
 
 
 def series_estimate(series: Series, units: Floats, directed: bool, among: Ints | slice) -> MatrixEstimate:
-
     regression = series.regression(1, among)
     matrix, by_row, by_column = first_lag(regression)
     matrix, products = matrix * units / units[:, None], np.outer(units, units)
@@ -46,11 +44,7 @@ def fit_by_commutator(
     directed: bool,
     paper_options: dict[str, Any],
 ) -> ProcessEstimate:
-
     settings = PaperSettings.for_method(method, **paper_options)
     graph = fit_commutator(estimate, method, options, settings, directed=directed, normalise=False)
-    if directed:
-        weights = sp.csr_array((graph.weight, tuple(graph.pairs.T)), shape=estimate.matrix.shape)
-    else:
-        weights = symmetric_matrix(graph.n_nodes, graph.pairs, graph.weight)
+    weights = edge_matrix(graph.n_nodes, graph.pairs, graph.weight, directed=directed)
     return ProcessEstimate(replace(graph, scale=units), sp.csr_array(weights * (units[:, None] / units)))

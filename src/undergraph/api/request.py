@@ -86,23 +86,20 @@ class Request:
     def with_frequencies(self, recovery: Recovery, table: Table, n_subsamples: int, options: Options) -> Recovery:
         """Add to each edge the share of subsamples in which it is found."""
         from undergraph.api.stability import edge_frequencies
+        from undergraph.present.names import edge_ends
 
         position = {name: index for index, name in enumerate(table.names)}
         quietly = replace(options, n_jobs=1, progress=silent)
-
-        def pairs_of(found: Recovery) -> Pairs:
-            ends = [[position[name] for name in found.edges[end]] for end in ("source", "target")]
-            return np.array(ends, np.int64).T
 
         def fit_rows(rows: Ints) -> Pairs:
             subsample, required = _subsample(table, rows), options.required
             while True:
                 try:
-                    return pairs_of(self.fit_table(subsample, replace(quietly, required=required)))
+                    return edge_ends(self.fit_table(subsample, replace(quietly, required=required)))
                 except RequiredSetAsideError as error:  # A rare column can be constant in half of the rows.
                     required = required[(required != position[error.node]).all(axis=1)]
 
-        frequency = edge_frequencies(fit_rows, table.values.shape[0], pairs_of(recovery), n_subsamples, options)
+        frequency = edge_frequencies(fit_rows, table.values.shape[0], edge_ends(recovery), n_subsamples, options)
         return replace(recovery, edges=recovery.edges.assign(frequency=frequency))
 
     def _fit_paper_method(

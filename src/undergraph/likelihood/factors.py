@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints, Mask, Pairs, pair_keys
+from undergraph.arrays import Floats, Ints, Mask, Pairs
 from undergraph.likelihood.model import MARKOV, POWER, Form, Point
 from undergraph.likelihood.starts import inverted_weights
 from undergraph.problem import GraphEstimate, Options
@@ -59,7 +59,7 @@ class FactorPoint:
         information, gradient = point.system(pairs, weights)
         (first, second), sign, vectors = pairs.T, point.signs(pairs, weights), point.vectors
         for direction in self.directions.T:
-            by_edge, by_scale = ((vectors * direction) @ kernel for kernel in point._kernels)
+            by_edge, by_scale = ((vectors * direction) @ kernel for kernel in point.kernels)
             edges = vectors[first] * by_edge[second] + vectors[second] * by_edge[first]
             if sign is not None:
                 edges -= sign[:, None] * (vectors[first] * by_edge[first] + vectors[second] * by_edge[second])
@@ -136,14 +136,10 @@ def precision_beside_factors(
     `remainder` is a guess at the covariance without the factors, with a unit diagonal; `start` is a graph for it.
     """
     space = PairSpace.allowed_by(options, len(covariance))
-    given = np.zeros(len(space.pairs))
-    given[np.searchsorted(pair_keys(space.pairs), pair_keys(start.pairs))] = start.weight
     assert start.filter is not None
-    known = start.filter
-    degree = len(known.coefficients) + 1 if known.family == "log-polynomial" else 0
     first, most = min(n_samples, _FIRST_SAMPLES), _MOST_DEGREE * len(covariance) // 2
     starts = [
-        (Form(known.family, known.operator, degree), given, known.coefficients),
+        (Form.of(start.filter), space.aligned(start.pairs, start.weight), start.filter.coefficients),
         (MARKOV, inverted_weights(remainder, first, space, -1.0), ()),
         (POWER, inverted_weights(remainder, first, space, 0.0), (0.0,)),
     ]

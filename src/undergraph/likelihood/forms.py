@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from undergraph.arrays import Floats, pair_keys
+from undergraph.arrays import Floats
 from undergraph.filters import Filter, Operator
 from undergraph.likelihood.model import MARKOV, POWER, Form
 from undergraph.likelihood.objective import CovarianceFit
@@ -207,10 +207,7 @@ class FormSearch:
     def resumed(self, start: GraphEstimate) -> CovarianceFit:
         """Another solver's answer as it stands, not yet polished."""
         known = start.filter or Filter()
-        degree = len(known.coefficients) + 1 if known.family == "log-polynomial" else 0
-        weights = np.zeros(len(self.space.pairs))
-        weights[np.searchsorted(pair_keys(self.space.pairs), pair_keys(start.pairs))] = start.weight
-        form = Form(known.family, known.operator, degree)
+        form, weights = Form.of(known), self.space.aligned(start.pairs, start.weight)
         return CovarianceFit.starting_from(
             self.correlation, self.n_samples, self.space, form, weights, np.array(known.coefficients)
         )

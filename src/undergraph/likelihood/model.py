@@ -22,7 +22,7 @@ import numpy as np
 from scipy.linalg.lapack import dsyevd
 
 from undergraph.arrays import Floats, Ints, Pairs
-from undergraph.filters import LogTerms, Operator, log_terms
+from undergraph.filters import Filter, LogTerms, Operator, log_terms
 from undergraph.likelihood.spectral import Expansion
 
 _DIRECT_NODES = 40
@@ -37,6 +37,11 @@ class Form:
     operator: Operator = "adjacency"
     degree: int = 0
     """That of a log-polynomial."""
+
+    @staticmethod
+    def of(known: Filter) -> "Form":
+        degree = len(known.coefficients) + 1 if known.family == "log-polynomial" else 0
+        return Form(known.family, known.operator, degree)
 
     @property
     def n_coefficients(self) -> int:
@@ -148,7 +153,7 @@ class Point:
         return Point.at(self.correlation, self.n_samples, self.form, self.pairs, weights, coefficients, log_scale)
 
     @cached_property
-    def _kernels(self) -> tuple[Floats, Floats]:
+    def kernels(self) -> tuple[Floats, Floats]:
         """The sinh and cosh factors of J for edges and for log D."""
         root = np.exp(0.5 * self.terms.value)
         ratio = root[:, None] / root
@@ -159,7 +164,7 @@ class Point:
     @cached_property
     def _entry_gradient(self) -> Floats:
         """The log likelihood's gradient in each symmetric pair of the operator's entries."""
-        return self.n_samples * self.vectors @ (self._kernels[0] * self.residual) @ self.vectors.T
+        return self.n_samples * self.vectors @ (self.kernels[0] * self.residual) @ self.vectors.T
 
     def signs(self, pairs: Pairs, weights: Floats) -> Floats | None:
         """For the Laplacian, the sign that each weight has or, where it is zero, would take."""
@@ -178,13 +183,13 @@ class Point:
     def rough_information(self, pairs: Pairs) -> Floats:
         """Each pair's own information, leaving out its coupling with everything else."""
         squares = self.vectors**2
-        return self.n_samples * (squares @ self._kernels[0] ** 2 @ squares.T)[pairs[:, 0], pairs[:, 1]]
+        return self.n_samples * (squares @ self.kernels[0] ** 2 @ squares.T)[pairs[:, 0], pairs[:, 1]]
 
     def gradient(self, pairs: Pairs | None = None, weights: Floats | None = None) -> Floats:
         """That of the log likelihood; by default for the point's own edges."""
         if pairs is None or weights is None:
             pairs, weights = self.pairs, self.weights
-        by_scale = np.vecdot(self.vectors @ (self._kernels[1] * self.residual), self.vectors)
+        by_scale = np.vecdot(self.vectors @ (self.kernels[1] * self.residual), self.vectors)
         by_shape = self.terms.sensitivity @ self.residual.diagonal()
         shrinkage = coefficient_precision(self.form.family, len(self.coefficients)) * self.coefficients
         half = 0.5 * self.n_samples
@@ -210,7 +215,7 @@ class Point:
         edges, nodes = left[first] * right[second] + left[second] * right[first], left * right
         if sign is not None:
             edges -= sign[:, None] * (nodes[first] + nodes[second])
-        sinh, cosh = self._kernels
+        sinh, cosh = self.kernels
         jacobian = np.concatenate(
             [edges * sinh[rows, columns], nodes * cosh[rows, columns], self.terms.sensitivity[:, rows] * (share < 1)]
         )
@@ -220,7 +225,7 @@ class Point:
     def _expanded_information(self, pairs: Pairs, sign: Floats | None) -> Floats:
         vectors, (value, slope, sensitivity) = self.vectors, self.terms
         first, second = pairs.T
-        sinh, cosh = self._kernels
+        sinh, cosh = self.kernels
         squares = vectors**2
         diagonals = vectors[first] * vectors[second]
         if sign is not None:

@@ -26,9 +26,8 @@ def inverted_weights(correlation: Floats, n_samples: float, space: PairSpace, sh
         matrix /= shape * root * root[:, None]
     weights = matrix[space.pairs[:, 0], space.pairs[:, 1]]
     sizes = weights if space.nonnegative else np.abs(weights)
-    return np.where(sizes > np.sqrt((1.5 * np.log(n_nodes) + 3) / n_samples), weights, 0.0) * _largest(
-        sizes, 3 * n_nodes
-    )
+    clear = sizes > np.sqrt((1.5 * np.log(n_nodes) + 3) / n_samples)
+    return np.where(clear, weights, 0.0) * _largest(sizes, 3 * n_nodes)
 
 
 def _largest(sizes: Floats, count: int) -> Floats:

@@ -88,6 +88,5 @@ def profile_out(information: Floats, gradient: Floats, n_kept: int) -> tuple[Flo
     """The system of the first `n_kept` parameters, with the others at their best for each value of those."""
     root = inverse_root(information[n_kept:, n_kept:])
     coupling = root @ information[n_kept:, :n_kept]
-    return information[:n_kept, :n_kept] - coupling.T @ coupling, gradient[:n_kept] - root @ gradient[
-        n_kept:
-    ] @ coupling
+    kept_gradient = gradient[:n_kept] - root @ gradient[n_kept:] @ coupling
+    return information[:n_kept, :n_kept] - coupling.T @ coupling, kept_gradient

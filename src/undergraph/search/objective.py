@@ -28,6 +28,12 @@ class PairSpace:
             n_nodes, pairs, np.isin(pair_keys(pairs), pair_keys(options.required)), options.nonnegative, directed
         )
 
+    def aligned(self, pairs: Pairs, values: Floats) -> Floats:
+        """The values of some of the allowed pairs, with zero for all the others."""
+        result = np.zeros(len(self.pairs))
+        result[np.searchsorted(pair_keys(self.pairs), pair_keys(pairs))] = values
+        return result
+
 
 class Objective(Protocol):
     """A model fitted on one support. It never changes; `refit` makes another."""

@@ -120,9 +120,8 @@ def report_edges(fit: Objective, space: PairSpace, prior: EdgePrior, fdr: float 
         without = fit.support.copy()
         without[np.flatnonzero(fit.support)[edge]] = False
         loss = max(fit.refit(without, fit.weights * without).deviance - fit.deviance, 1e-6)
-        probability[edge] = prior.probability(weight[[edge]], np.abs(weight[[edge]]) / loss**0.5 + 1e-12, offset[edge])[
-            0
-        ]
+        implied_error = np.abs(weight[[edge]]) / loss**0.5 + 1e-12
+        probability[edge] = prior.probability(weight[[edge]], implied_error, offset[edge])[0]
     keep = select(probability, fdr)
     return Edges(space.pairs[fit.support][keep], weight[keep], standard_errors(fit)[keep], probability[keep])
 
