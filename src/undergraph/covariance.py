@@ -11,6 +11,10 @@ from undergraph.arrays import Floats, Ints
 _BATCH = 256
 
 
+def as_correlation(covariance: Floats) -> Floats:
+    return covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+
+
 class CovarianceSource(ABC):
     """A symmetric matrix that is read in batches."""
 
@@ -60,6 +64,11 @@ class SampleCorrelation(CovarianceSource):
             self.matrix = matrix
         self.n_nodes = len(self.factor if matrix is None else matrix)
 
+    @property
+    def holds_matrix(self) -> bool:
+        """Whether `matrix` was given or has been formed, so that asking for it costs nothing."""
+        return "matrix" in vars(self)
+
     @cached_property
     def factor(self) -> Floats:
         """float32, C-contiguous. From a matrix it is the pivoted Cholesky factor."""
@@ -75,7 +84,7 @@ class SampleCorrelation(CovarianceSource):
         return self.block(everything, everything)
 
     def entries(self, rows: Ints, columns: Ints) -> Floats:
-        if "matrix" in vars(self):
+        if self.holds_matrix:
             return self.matrix[rows, columns]
         values = np.empty(len(rows))
         for start in range(0, len(rows), _BATCH):
@@ -90,6 +99,6 @@ class SampleCorrelation(CovarianceSource):
         """The correlation after multiplying each variable by its sign."""
         if (signs > 0).all():
             return self
-        if "matrix" in vars(self):
+        if self.holds_matrix:
             return SampleCorrelation(self.n_samples, matrix=self.matrix * signs * signs[:, None])
         return SampleCorrelation(self.n_samples, factor=self.factor * signs.astype(np.float32)[:, None])

@@ -69,6 +69,11 @@ class Columns(Record):
         return self.values.shape[1]
 
     @property
+    def n_free_columns(self) -> int:
+        """The most columns that can be linearly independent: one fewer than all, if a direction was lost."""
+        return len(self) - (self.lost is not None)
+
+    @property
     def has_matrix(self) -> bool:
         """Whether the correlation matrix is small, or smaller than the data."""
         return len(self) <= MATRIX_NODES or len(self) <= min(_TALL_NODES, self.n_rows / 3)

@@ -54,7 +54,7 @@ class Moments:
 
     @staticmethod
     def of(correlation: SampleCorrelation) -> "Moments":
-        is_matrix = "matrix" in vars(correlation)
+        is_matrix = correlation.holds_matrix
         return Moments(correlation.matrix if is_matrix else correlation.factor, is_matrix)
 
     def times(self, vectors: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from undergraph.arrays import Floats
-from undergraph.covariance import SampleCorrelation, StoredCovariance
+from undergraph.covariance import SampleCorrelation, StoredCovariance, as_correlation
 from undergraph.errors import InputError
 from undergraph.observations import relations
 from undergraph.observations.columns import MATRIX_NODES
@@ -118,4 +118,4 @@ def _repair(record: Record, correlation: Floats, given: Floats, units: Floats) -
         )
     repaired = (vectors * np.maximum(values, reach / 3)) @ vectors.T
     record.steps.append(f"Lifted an eigenvalue of {values[0]:.2g}, which comes from rounding the matrix's entries.")
-    return repaired / np.sqrt(np.outer(repaired.diagonal(), repaired.diagonal())), noise
+    return as_correlation(repaired), noise

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints
+from undergraph.arrays import Floats, Ints, Mask
 from undergraph.covariance import SampleCorrelation, StoredCovariance
 from undergraph.errors import InputError
 from undergraph.observations import relations
@@ -40,7 +40,7 @@ def drop_empty_rows(work: Columns) -> None:
     drop_rows(work, empty, "with no value")
 
 
-def drop_rows(work: Columns, unwanted: Floats, why: str) -> None:
+def drop_rows(work: Columns, unwanted: Mask, why: str) -> None:
     kept = np.flatnonzero(~unwanted)
     if len(kept) < LEAST_ROWS:
         raise InputError(

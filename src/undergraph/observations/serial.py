@@ -39,9 +39,7 @@ def looks_dependent(work: Columns) -> bool:
 def prewhiten(work: Columns) -> None:
     if not looks_dependent(work):
         return
-    chosen = work.representatives(
-        int(np.clip(work.n_rows // 10, 2, min(40, max(2, len(work) - (work.lost is not None)))))
-    )
+    chosen = work.representatives(int(np.clip(work.n_rows // 10, 2, min(40, max(2, work.n_free_columns)))))
     cells, history = work.sample(chosen), work.sample_rows()[1]
     scores = standardise(cells, work.gaps)[0]
     scores[np.isnan(cells)] = np.nan

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from undergraph.arrays import Floats, Ints, Pairs, no_pairs
+from undergraph.covariance import as_correlation
 from undergraph.errors import InputError
 from undergraph.observations import marginals, redundancy, shares, trends
 from undergraph.observations.columns import Columns
@@ -123,7 +124,7 @@ def _correlation_of_surprises(work: Columns) -> Floats:
         moments[:size, size:] @ np.linalg.pinv(moments[size:, size:], 1e-8, hermitian=True) @ moments[size:, :size]
     )
     surprises = moments[:size, :size] - explained + 1e-9 * np.eye(size)
-    return surprises / np.sqrt(np.outer(surprises.diagonal(), surprises.diagonal()))
+    return as_correlation(surprises)
 
 
 def _drop_wild_rows(work: Columns) -> None:
@@ -142,10 +143,8 @@ def _centre_recordings(work: Columns, segments: Ints | None) -> None:
     steps = np.flatnonzero(work.history > 0)
     if segments is None or len(steps) < _LEAST_STEPS:
         return
-    groups, chosen = (
-        segments[work.times],
-        work.representatives(max(1, min(30, len(steps) // 20, len(work) - (work.lost is not None)))),
-    )
+    groups = segments[work.times]
+    chosen = work.representatives(max(1, min(30, len(steps) // 20, work.n_free_columns)))
     n_groups = len(np.unique(groups))
     if not 1 < n_groups <= work.n_rows / 3:
         return

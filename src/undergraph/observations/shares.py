@@ -7,6 +7,7 @@ would link the others. The direction is marked as lost, and its variation is put
 import numpy as np
 
 from undergraph.arrays import Floats
+from undergraph.covariance import as_correlation
 from undergraph.observations.columns import Columns
 
 LEAST_COLUMNS = 4
@@ -76,4 +77,4 @@ def with_stand_in(matrix: Floats, lost: Floats) -> Floats:
     """A correlation matrix that is no longer singular along the lost directions."""
     loadings = stand_in(lost)
     covariance = matrix + loadings @ loadings.T
-    return covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+    return as_correlation(covariance)

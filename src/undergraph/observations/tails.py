@@ -30,14 +30,14 @@ def rescale_heavy_rows(work: Columns) -> None:
     work.rewrite(lambda block: (work.values[block] - (work.values[block] @ shares)[:, None]) * root, keep_spread=True)
     shown = round(freedom, 1 if freedom < 10 else 0)
     work.steps.append(f"Rescaled the rows, whose sizes vary as under Student's t with {shown:g} degrees of freedom.")
-    if len(chosen) == len(work) - (work.lost is not None):
+    if len(chosen) == work.n_free_columns:
         # Weights that are fitted to these very columns hide part of the variance of their products.
         work.hidden_noise = (1 + 2 / (freedom + len(chosen))) ** 2
 
 
 def _spanning(work: Columns, most: int) -> Ints:
     """Columns few enough for the rows to estimate their covariance, and never a singular set."""
-    return work.representatives(min(most, work.n_rows // 5, len(work) - (work.lost is not None)))
+    return work.representatives(min(most, work.n_rows // 5, work.n_free_columns))
 
 
 def _rows_vary_in_size(cells: Floats) -> bool:
@@ -86,7 +86,7 @@ def discount_rows(work: Columns) -> None:
     """
     if not (work.transformed or work.dependent) or work.n_rows < _LEAST_ROWS:
         return
-    chosen = work.representatives(min(40, max(2, work.n_rows // 20), len(work) - (work.lost is not None)))
+    chosen = work.representatives(min(40, max(2, work.n_rows // 20), work.n_free_columns))
     scores = standardise(work.sample(chosen), False)[0]
     inflation = long_run_variance(whitener(scores) @ scores, work.in_time_order) * work.hidden_noise
     size, n = scores.shape

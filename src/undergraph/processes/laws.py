@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from undergraph.arrays import Floats
+from undergraph.wording import counted
 
 _LEAST_EXCESS = 1e-4
 
@@ -114,7 +115,7 @@ class ShiftedCount(Law):
 
     def __str__(self) -> str:
         if self.count == "fixed":
-            return f"always {self.shortest} step{'s' * (self.shortest != 1)}"
+            return f"always {counted(self.shortest, 'step')}"
         return f"{self.shortest} + {self.count}" if self.shortest else self.count
 
 

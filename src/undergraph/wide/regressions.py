@@ -27,7 +27,7 @@ _TASKS_FOR_CLUSTER = 16
 
 def stored_matrix(correlation: SampleCorrelation) -> Floats | None:
     """The correlation matrix, if it exists already or is small."""
-    if correlation.n_nodes <= MATRIX_NODES or "matrix" in vars(correlation):
+    if correlation.n_nodes <= MATRIX_NODES or correlation.holds_matrix:
         return np.ascontiguousarray(correlation.matrix, float)
     return None
 
