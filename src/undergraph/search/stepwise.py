@@ -31,8 +31,10 @@ class Tableau:
     ) -> "Tableau":
         """The working set is the support and the `n_outside` other pairs with the largest scores."""
         edges, others = np.flatnonzero(fit.support), np.flatnonzero(~fit.support)
-        if len(others) > n_outside:
-            scores = fit.scores() if n_outside else np.zeros(len(fit.support))
+        if not n_outside:
+            others = others[:0]
+        elif len(others) > n_outside:
+            scores = fit.scores()
             promise = scores if nonnegative else np.abs(scores)
             others = others[np.argpartition(-promise[others], n_outside)[:n_outside]]
         chosen, k = np.concatenate([edges, others]), len(edges)
