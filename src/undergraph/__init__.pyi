@@ -12,6 +12,7 @@ from .api.samples import fit_covariance as fit_covariance
 from .errors import InputError as InputError
 from .estimator import GraphRecovery as GraphRecovery
 from .filters import Filter as Filter
+from .model import Model as Model
 from .result import Diagnostics as Diagnostics
 from .result import Recovery as Recovery
 from .result import load as load

@@ -6,11 +6,16 @@ from typing import Any, TypeAlias
 
 import scipy.sparse as sp
 
-from undergraph.arrays import Floats, Pairs, no_pairs
+from undergraph.arrays import Floats, Ints, Pairs, no_pairs
 from undergraph.filters import Filter
+from undergraph.model import Model
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Called with a stage's name, the steps done and the steps in all."""
+
+
+PairEvidence: TypeAlias = Callable[[Pairs], tuple[Floats, Floats, Floats]]
+"""The weight, standard error and probability of any pairs, each given the rest of a fitted graph. It can be pickled."""
 
 
 def silent(stage: str, done: int, total: int) -> None:
@@ -58,7 +63,11 @@ class GraphEstimate:
     probability: Floats | None = None
     frequency: Floats | None = None
     """The share of subsamples that chose each edge."""
+    lag: Ints | None = None
+    """For lagged links, the rows between source and target. A pair may then occur once for each lag."""
     directed: bool = False
+    model: Model | None = None
+    evidence: PairEvidence | None = None
     filter: Filter | None = None
     scale: Floats | None = None
     """The diagonal of D, in the units of the solver's input."""

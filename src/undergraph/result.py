@@ -10,7 +10,8 @@ import scipy.sparse as sp
 
 from undergraph.arrays import Floats
 from undergraph.filters import Filter
-from undergraph.problem import GoodnessOfFit
+from undergraph.model import Model
+from undergraph.problem import GoodnessOfFit, PairEvidence
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -65,6 +66,18 @@ class Recovery:
     self_loops: dict[Hashable, float] | None = None
     n_queries: int | None = None
     certified: bool | None = None
+    model: Model | None = None
+    """The chosen model, with each rival and why it lost."""
+    recipe: dict[str, Any] | None = None
+    """What preparation decided, in plain JSON types, for `like=`."""
+    kinds: tuple[str, ...] | None = None
+    """Each node's kind: continuous, count, ordinal or nominal. An edge at a nominal node has no sign."""
+    level_effects: pd.DataFrame | None = None
+    """Which levels carry the edges at nominal nodes: source, target, source_level, target_level, effect."""
+    instantaneous: "Recovery | None" = None
+    """For lagged links, the graph of the same-row shocks."""
+    pair_evidence: PairEvidence | None = None
+    """Takes pairs of positions in `nodes`. It rests on the data, so it is not saved."""
 
     def summary(self) -> str:
         """What was found, what was done to the data and how far to trust it, in plain words."""

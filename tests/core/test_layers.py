@@ -13,12 +13,14 @@ LAYERS = [
     {"api", "oracles"},
     {"result", "present"},
     {"tables"},
-    {"observations"},
-    {"likelihood", "wide", "commutator", "queries", "processes"},
+    {"observations", "prepare"},
+    {"choose"},
+    {"likelihood", "wide", "commutator", "queries", "processes", "lags", "mixed", "factors", "spectral", "groups"},
     {"search"},
     {"selection"},
     {"problem", "covariance", "parallel"},
-    {"filters"},
+    {"model"},
+    {"filters", "limits"},
     {"compiled", "arrays", "errors", "memory", "wording"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

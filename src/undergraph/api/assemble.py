@@ -44,7 +44,7 @@ def assemble(
     order = np.argsort(-np.abs(estimate.weight), kind="stable")
     labels = pd.Index(names, tupleize_cols=False)
     columns = {"source": labels[pairs[order, 0]], "target": labels[pairs[order, 1]]}
-    for column in ("weight", "std_error", "probability", "frequency"):
+    for column in ("lag", "weight", "std_error", "probability", "frequency"):
         if (values := getattr(estimate, column)) is not None:
             columns[column] = values[order]
 
@@ -71,6 +71,7 @@ def assemble(
             details=before.details | estimate.details,
         ),
         filter=estimate.filter,
+        model=estimate.model,
         spectrum=estimate.spectrum,
         directed=estimate.directed,
         **members,

@@ -33,6 +33,14 @@ class Table:
     """A code for each row's recording."""
     covariates: Floats | None = None
     notices: tuple[str, ...] = ()
+    in_time: bool | None = None
+    """True if the rows are in order of time within each recording, False if independent, None if unknown."""
+    ticks: Ints | None = None
+    """Where a clock gave the order: each row's tick on a regular grid, so that a jump of more than 1 is a gap."""
+    kinds: tuple[str, ...] | None = None
+    """Each column's kind: continuous, count, ordinal or nominal. None where all are continuous."""
+    levels: dict[Hashable, tuple[Hashable, ...]] = field(default_factory=dict)
+    """The labels of each nominal or worded column, whose `values` are positions among them."""
 
 
 def as_table(data: Any, *, keep: Any = None, drop: Any = None, segments: Any = None, covariates: Any = None) -> Table:
