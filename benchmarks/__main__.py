@@ -12,7 +12,6 @@ from benchmarks import suites
 from benchmarks.harness import ROOT, Row, Settings, Skipped
 
 Part = Callable[[Settings], Iterable[Row]]
-_VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 
 def _parts(wanted: list[str]) -> Iterator[tuple[str, Part]]:
@@ -25,7 +24,7 @@ def _parts(wanted: list[str]) -> Iterator[tuple[str, Part]]:
 
 
 def _cells(row: Row) -> list[str]:
-    return [row.case, row.measured, row.peers, row.target, _VERDICTS[row.met]]
+    return [row.case, row.measured, row.peers, row.target, row.judgement]
 
 
 def _record(name: str, part: Part, rows: list[Row], seed: int) -> None:
