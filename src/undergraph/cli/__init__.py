@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 from undergraph.cli.console import ClosedOutput, Console
 from undergraph.cli.parser import build_parser
-from undergraph.errors import InputError
+from undergraph.cli.spelling import as_arguments
+from undergraph.errors import InputError, spelling
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
 _CLEAN_UP_SECONDS = 2.0
@@ -56,7 +57,8 @@ def run(arguments: Sequence[str]) -> int:
         console.write(shtab.complete(parser, options["shell"]) + "\n")
     else:
         try:
-            importlib.import_module(f"undergraph.cli.{command}").run(options, console)
+            with spelling(as_arguments):
+                importlib.import_module(f"undergraph.cli.{command}").run(options, console)
         except InputError as error:
             console.refuse(str(error))
             return BAD_INPUT

@@ -3,6 +3,7 @@
 import ast
 import re
 import shlex
+from collections.abc import Mapping
 
 from undergraph.cli.options import FIT_OPTIONS
 
@@ -63,3 +64,41 @@ def _option(name: str, value: str | None) -> str:
     if name != "edge_correlations":
         text = f"'{text}'" if text in (".", ",") else shlex.quote(text)
     return f"{flag}={text}" if text.startswith("-") else f"{flag} {text}"
+
+
+def as_arguments(name: str, options: Mapping[str, object]) -> str:
+    """The command line's side of `errors.spell`."""
+    words = [_with_value(option, value) for option, value in options.items()]
+    if name.startswith("fit") and "process" not in options:
+        words.insert(0, _CALLS.get(name, f"--as {name.removeprefix('fit_')}"))
+        if name == "fit_covariance" and "n_samples" not in options:
+            words.append("--n-samples N")
+    return " ".join(words) or _flag(name)
+
+
+_CALLS = {"fit": "--as samples", "fit_series": "--as var", "fit_groups": "--by", "fit_windows": "--window"}
+
+
+def _flag(name: str) -> str:
+    return "--as" if name == "process" else _FLAGS.get(name, name)
+
+
+def _with_value(name: str, value: object) -> str:
+    flag = _flag(name)
+    if not flag.startswith("--"):  # The command line has no such option.
+        return f"{name}={'' if value is ... else repr(value)}"
+    if isinstance(value, bool):
+        return ("--" if value else "--no-") + name.replace("_", "-")
+    if value is ...:
+        return flag
+    if name == "edge_correlations" and isinstance(value, list | tuple):
+        return " ".join([flag, *map(str, value)])
+    if isinstance(value, Mapping):
+        return " ".join(_with_value(name, f"{key}={_listed(item)}") for key, item in value.items())
+    text = _listed(value)
+    text = shlex.quote(text) if text.isprintable() and text not in (".", ",") else repr(text)
+    return f"{flag}={text}" if text.startswith("-") else f"{flag} {text}"
+
+
+def _listed(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
