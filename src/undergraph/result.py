@@ -1,88 +1,30 @@
-"""The result of every fit. The work behind its methods is in `undergraph.present`, loaded on first use."""
+"""The result of every fit: a `Record`, with the methods that show and store it."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-import scipy.sparse as sp
-
 from undergraph.arrays import Floats
-from undergraph.filters import Filter
-from undergraph.model import Model
-from undergraph.problem import GoodnessOfFit, PairEvidence
+from undergraph.present.archive import read_json
+from undergraph.present.markup import notebook_html
+from undergraph.present.model import model_covariance
+from undergraph.present.networks import to_networkx
+from undergraph.present.save import save
+from undergraph.present.summary import headline, summary_text
+from undergraph.record import Diagnostics as Diagnostics
+from undergraph.record import Record
 
 if TYPE_CHECKING:
     import networkx as nx
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True)
-class Diagnostics:
-    """How a result came about, and how far to trust it."""
-
-    route: str = ""
-    n_rows: int | None = None
-    """Rows, or observations of a process, that were used."""
-    n_effective: float | None = None
-    """The number of independent Gaussian rows that they are worth."""
-    goodness_of_fit: GoodnessOfFit | None = None
-    converged: bool = True
-    set_aside: dict[Hashable, str] = field(default_factory=dict)
-    """Each column that took no part, with the reason."""
-    steps: tuple[str, ...] = ()
-    """What was done to the data, in order, as sentences."""
-    n_factors: int = 0
-    """Common factors that were found and removed."""
-    notices: tuple[str, ...] = ()
-    details: dict[str, Any] = field(default_factory=dict)
-    """Further figures of the route, in plain JSON types."""
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Recovery:
-    """A recovered graph, with the evidence for it."""
-
-    nodes: tuple[Hashable, ...]
-    """Names, in input order."""
-    adjacency: sp.csr_array
-    """The weights W, in the order of `nodes`."""
-    edges: pd.DataFrame
-    """Strongest first: source, target, weight, then std_error and probability where the input is noisy."""
-    diagnostics: Diagnostics
-    filter: Filter | None = None
-    scale: Floats | None = None
-    """The diagonal of D in ``covariance = D f(W) D``, in the data's units."""
-    factor_loadings: Floats | None = None
-    """Shape (nodes, factors), in the data's units: removed factors add its outer product to the covariance."""
-    spectrum: Floats | None = None
-    """Two rows: eigenvalues of the operator, and the data's value along each eigenvector."""
-    precision: sp.csr_array | None = None
-    directed: bool = False
-    transition: sp.csr_array | None = None
-    gap_law: Floats | None = None
-    """Entry k is the probability of a gap of k steps."""
-    self_loops: dict[Hashable, float] | None = None
-    n_queries: int | None = None
-    certified: bool | None = None
-    model: Model | None = None
-    """The chosen model, with each rival and why it lost."""
-    recipe: dict[str, Any] | None = None
-    """What preparation decided, in plain JSON types, for `like=`."""
-    kinds: tuple[str, ...] | None = None
-    """Each node's kind: continuous, count, ordinal or nominal. An edge at a nominal node has no sign."""
-    level_effects: pd.DataFrame | None = None
-    """Which levels carry the edges at nominal nodes: source, target, source_level, target_level, effect."""
-    instantaneous: "Recovery | None" = None
-    """For lagged links, the graph of the same-row shocks."""
-    pair_evidence: PairEvidence | None = None
-    """Takes pairs of positions in `nodes`. It rests on the data, so it is not saved."""
+class Recovery(Record):
+    """A recovered graph, with the evidence for it. `Record` describes its members."""
 
     def summary(self) -> str:
         """What was found, what was done to the data and how far to trust it, in plain words."""
-        from undergraph.present.summary import summary_text
-
         return summary_text(self)
 
     def covariance(self) -> Floats:
@@ -90,14 +32,10 @@ class Recovery:
 
         Where `diagnostics.steps` lists a transform, this describes the transformed columns.
         """
-        from undergraph.present.model import model_covariance
-
         return model_covariance(self)
 
     def to_networkx(self) -> "nx.Graph":
         """A Graph or DiGraph with every node, and the columns of `edges` as edge attributes."""
-        from undergraph.present.networks import to_networkx
-
         return to_networkx(self)
 
     def plot(
@@ -130,23 +68,15 @@ class Recovery:
             Labels that colour the nodes: a mapping or Series from name to label, a list with a label
             for each node, or a DataFrame or file with the nodes' names and a column of labels.
         """
-        from undergraph.present.save import save
-
         save(self, path, positions=positions, groups=groups)
 
     def __repr__(self) -> str:
-        from undergraph.present.summary import headline
-
         return f"<Recovery: {headline(self)}{f'; filter: {self.filter.name}' if self.filter else ''}>"
 
     def _repr_html_(self) -> str:
-        from undergraph.present.markup import notebook_html
-
         return notebook_html(self)
 
 
 def load(path: str | PathLike[str]) -> Recovery:
     """Restore a result that `Recovery.save` wrote as JSON. Nothing in the file is executed."""
-    from undergraph.present.archive import read_json
-
-    return read_json(path)
+    return read_json(path, Recovery)

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 from undergraph import simulate
 from undergraph.api.assemble import assemble
 from undergraph.filters import Filter
+from undergraph.model import Model
 from undergraph.problem import GoodnessOfFit, GraphEstimate
 from undergraph.result import Diagnostics
 
@@ -48,3 +49,22 @@ def make_result():
 @pytest.fixture
 def odd():
     return planted(ODD_NAMES)
+
+
+@pytest.fixture
+def lagged():
+    """rain drives river at two lags, and river and dam drive each other."""
+    names = ("rain", "river", "dam", "town")
+    estimate = GraphEstimate(
+        4,
+        np.array([[0, 1], [0, 1], [1, 2], [2, 1]]),
+        np.array([0.5, -0.4, 0.3, 0.2]),
+        "planted",
+        std_error=np.full(4, 0.03),
+        probability=np.array([1, 0.99, 0.9, 0.6]),
+        lag=np.array([1, 2, 1, 3]),
+        directed=True,
+        model=Model("an autoregression with 3 lags", "lags", lags=3),
+    )
+    shocks = GraphEstimate(4, np.array([[2, 3]]), np.array([0.35]), "planted", np.array([0.04]), np.array([0.97]))
+    return assemble(names, estimate, Diagnostics(n_rows=500), instantaneous=assemble(names, shocks))

@@ -43,12 +43,26 @@ def with_every_member(make_result):
         "gap_law": np.array([0, 0.75, 0.25]),
         "n_queries": 12,
         "certified": False,
+        "recipe": {"steps": [{"name": "ranks", "columns": [0, 2]}]},
+        "kinds": ("nominal", "count", "ordinal", "continuous", "nominal"),
+        "level_effects": pd.DataFrame(
+            {
+                "source": ["a", "a"],
+                "target": [7, ("x", 2)],
+                "source_level": ["red", 3],
+                "target_level": [None, np.nan],
+                "effect": [0.25, -0.5],
+            }
+        ),
+        "instantaneous": make_result(names),
     }
     return make_result(
         names,
         directed=True,
         diagnostics=diagnostics,
         members=members,
+        model=ug.Model("two lags", "lags", exact=False, lags=2, rivals=(("random gaps", "no better"),)),
+        lag=np.array([1, 2, 1, 1, 2]),
         weight=np.array([0.5, -0.25, 0.1, 0.2, 1 / 3]),
         std_error=np.array([0.1, 0.1, 0.2, np.inf, 0.3]),
         scale=np.arange(1.0, 6.0),
@@ -64,6 +78,9 @@ def assert_same(first, second):
         one, other = getattr(first, field.name), getattr(second, field.name)
         if isinstance(one, pd.DataFrame):
             pd.testing.assert_frame_equal(one, other, check_exact=True)
+        elif isinstance(one, ug.Recovery):
+            assert type(other) is ug.Recovery
+            assert_same(one, other)
         elif sp.issparse(one):
             np.testing.assert_array_equal(one.toarray(), other.toarray())
         elif isinstance(one, np.ndarray):
@@ -74,10 +91,23 @@ def assert_same(first, second):
 
 def test_json_restores_every_member(make_result, tmp_path):
     result = with_every_member(make_result)
-    assert all(getattr(result, field.name) is not None for field in fields(result))
+    assert [field.name for field in fields(result) if getattr(result, field.name) is None] == ["pair_evidence"]
     result.save(tmp_path / "all.json")
     assert_same(result, ug.load(tmp_path / "all.json"))
     json.loads((tmp_path / "all.json").read_text(), parse_constant=pytest.fail)
+
+
+def test_a_pair_at_several_lags_is_stored(lagged, tmp_path):
+    lagged.save(tmp_path / "lags.json")
+    assert_same(lagged, ug.load(tmp_path / "lags.json"))
+    assert READERS["json"](tmp_path / "lags.json").size() == len(lagged.edges)
+
+
+def test_only_files_that_version_1_would_misread_are_version_2(make_result, lagged, tmp_path):
+    mixed = make_result(tuple("abc"), members={"kinds": ("nominal", "count", "count")})
+    for result, version in (make_result(tuple("abc")), 1), (lagged, 2), (mixed, 2):
+        result.save(tmp_path / "result.json")
+        assert json.loads((tmp_path / "result.json").read_text())["format_version"] == version
 
 
 def test_a_stored_file_of_version_1_loads(make_result):
@@ -163,7 +193,10 @@ def test_a_graph_without_edges_goes_into_every_format(make_result, tmp_path):
     [
         (lambda text: text[:200], "not whole JSON"),
         (lambda text: "[1]", "not a saved result"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "version 2"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "version 3"),
+        (lambda text: text.replace('"weight": -0.25', '"weight": null'), "has no weight"),
+        (lambda text: json.dumps(json.loads(text) | {"edges": json.loads(text)["edges"] * 2}), "listed twice"),
+        (lambda text: text.replace('"directed": true', '"directed": false'), "listed twice"),
         (lambda text: text.replace('"source": "a"', '"source": "nobody"'), "damaged"),
     ],
 )

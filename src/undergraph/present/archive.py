@@ -4,29 +4,29 @@ import datetime
 import json
 import math
 from collections.abc import Callable, Hashable
-from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from undergraph.arrays import symmetric_matrix
+from undergraph.arrays import Floats, Pairs, edge_matrix
 from undergraph.errors import InputError
 from undergraph.filters import Filter
+from undergraph.model import Model
 from undergraph.present.annotations import Annotations, node_attributes
-from undergraph.present.names import edge_ends, edge_figures
+from undergraph.present.names import edge_ends, edge_figures, has_parallel_edges
 from undergraph.problem import GoodnessOfFit
-from undergraph.result import Diagnostics, Recovery
+from undergraph.record import Diagnostics, Record
 
 FORMAT = "undergraph"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+Loaded = TypeVar("Loaded", bound=Record)
 
-_ARRAYS = ("scale", "factor_loadings", "spectrum", "gap_law")
 _MATRICES = ("precision", "transition")
-_SCALARS = ("directed", "n_queries", "certified")
+_AS_THEY_ARE = ("directed", "n_queries", "certified", "recipe")
 _NAME_TYPES: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Hashable]]] = {
     "timestamp": (datetime.datetime, lambda name: name.isoformat(), pd.Timestamp),
     "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
@@ -36,43 +36,44 @@ _NAME_TYPES: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Hashabl
 """Names that JSON has no type for: how each is written as text, and read back."""
 
 
-def json_text(result: Recovery, annotations: Annotations) -> str:
+def json_text(result: Record, annotations: Annotations) -> str:
+    # A reader of version 1 would take unsigned edges for positive ones, and drop the same-row graph.
+    version = FORMAT_VERSION if "lag" in result.edges or "nominal" in (result.kinds or ()) else 1
+    document = {"format": FORMAT, "format_version": version} | _document(result, annotations)
+    return json.dumps(document, allow_nan=False) + "\n"
+
+
+def _document(result: Record, annotations: Annotations) -> dict[str, Any]:
     nodes = [_name_record(name) for name in result.nodes]
-    identifiers = _distinct_identifiers(nodes)
+    identifiers = pd.Series([node["id"] for node in nodes], dtype=object)
+    if len(repeated := identifiers[identifiers.map(json.dumps).duplicated()]):
+        raise InputError(f"Two nodes would both be saved under the name {repeated.iloc[0]!r}. Rename one of them.")
     for attribute, values in node_attributes(annotations).items():
         for node, value in zip(nodes, values, strict=True):
             if value is not None:
                 node[attribute] = value
-    diagnostics = {field.name: getattr(result.diagnostics, field.name) for field in fields(Diagnostics)}
-    diagnostics["set_aside"] = _records_by_name(result.diagnostics.set_aside, "reason")
-    document = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "multigraph": False,
-        "graph": {},
-        **{name: _plain(getattr(result, name)) for name in (*_SCALARS, "filter", *_ARRAYS, *_MATRICES)},
-        "self_loops": None if result.self_loops is None else _plain(_records_by_name(result.self_loops, "weight")),
-        "diagnostics": _plain(diagnostics),
-        "edge_columns": edge_figures(result),
-        "nodes": nodes,
-    }
-    members = [f'"{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items()]
-    return "{\n" + ",\n".join([*members, f'"edges": [\n{_edge_lines(result, identifiers)}\n]']) + "\n}\n"
-
-
-def _edge_lines(result: Recovery, identifiers: list[str]) -> str:
-    """One line for each edge, from a template: there may be millions."""
     figures = edge_figures(result)
-    template = "{" + ", ".join(f'"{column}": %s' for column in ("source", "target", *figures)) + "}"
-    numbers = (json.dumps(_plain(result.edges[column].to_numpy(float)))[1:-1].split(", ") for column in figures)
-    ends = np.array(identifiers, object)[edge_ends(result).T]
-    return ",\n".join(template % row for row in zip(*ends, *numbers, strict=False))
+    columns = [*identifiers.to_numpy()[edge_ends(result).T], *(_plain(result.edges[name].values) for name in figures)]
+    diagnostics = vars(result.diagnostics) | {"set_aside": _records_by_name(result.diagnostics.set_aside, "reason")}
+    return {
+        "multigraph": has_parallel_edges(result),
+        "graph": {},
+        **{name: _plain(getattr(result, name)) for name in (*_AS_THEY_ARE, *_READERS, *_MATRICES)},
+        "self_loops": None if result.self_loops is None else _plain(_records_by_name(result.self_loops, "weight")),
+        "instantaneous": result.instantaneous and _document(result.instantaneous, annotations),
+        "diagnostics": _plain(diagnostics),
+        "edge_columns": figures,
+        "nodes": nodes,
+        "edges": [dict(zip(("source", "target", *figures), row, strict=True)) for row in zip(*columns, strict=True)],
+    }
 
 
 def _plain(value: Any) -> Any:
     """Plain JSON types. A number that is not finite becomes the text "nan", "inf" or "-inf"."""
-    if isinstance(value, Filter | GoodnessOfFit):
-        return _plain(asdict(value))
+    if isinstance(value, Filter | GoodnessOfFit | Model):
+        return _plain(vars(value))
+    if isinstance(value, pd.DataFrame):
+        return {name: {"dtype": str(cells.dtype)} | _name_record(tuple(cells)) for name, cells in value.items()}
     if sp.issparse(value):
         entries = value.tocoo()
         return _plain({"rows": entries.coords[0], "columns": entries.coords[1], "values": entries.data})
@@ -104,19 +105,11 @@ def _name_record(name: Any) -> dict[str, Any]:
     return {"id": str(name)}
 
 
-def _distinct_identifiers(nodes: list[dict[str, Any]]) -> list[str]:
-    identifiers = [json.dumps(node["id"]) for node in nodes]
-    if len(set(identifiers)) < len(identifiers):
-        repeated = pd.Series(identifiers).mode()[0]
-        raise InputError(f"Two nodes would both be saved under the name {repeated}. Rename one of them.")
-    return identifiers
-
-
 def _records_by_name(values: dict[Hashable, Any], key: str) -> list[dict[str, Any]]:
     return [_name_record(name) | {key: value} for name, value in values.items()]
 
 
-def read_json(path: str | PathLike[str]) -> Recovery:
+def read_json(path: str | PathLike[str], build: type[Loaded]) -> Loaded:
     try:
         document = json.loads(Path(path).expanduser().read_bytes())
     except OSError as error:
@@ -125,44 +118,80 @@ def read_json(path: str | PathLike[str]) -> Recovery:
         raise InputError(f"{path} is not whole JSON. load reads what save wrote to a .json file.") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a saved result. load reads what save wrote to a .json file.")
-    if (version := document.get("format_version")) != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this undergraph reads version {FORMAT_VERSION}. Upgrade it."
-        )
+    if (version := document.get("format_version")) not in (1, FORMAT_VERSION):
+        raise InputError(f"{path} has format version {version}; this undergraph reads 1 and 2. Upgrade it.")
     try:
-        return _recovery(document)
+        return _record(document, build)
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"{path} is damaged ({type(error).__name__}: {error}). Save the result again.") from error
 
 
-def _recovery(document: dict[str, Any]) -> Recovery:
+def _record(document: dict[str, Any], build: type[Loaded]) -> Loaded:
+    """A member that the file lacks, being older than that member, is None."""
     nodes = tuple(_name(node["id"], node.get("type")) for node in document["nodes"])
-    shape = len(nodes), len(nodes)
+    if len(set(nodes)) < len(nodes):
+        raise ValueError("a node is listed twice")
+    pairs, figures = _edges(document)
+    labels = pd.Index(nodes, tupleize_cols=False)
+    edges = pd.DataFrame({"source": labels[pairs[:, 0]], "target": labels[pairs[:, 1]], **figures})
+    adjacency = edge_matrix(len(nodes), pairs, figures["weight"], directed=document["directed"])
+
+    def matrix(entries: dict[str, Any]) -> sp.csr_array:
+        return sp.csr_array((_floats(entries["values"]), (entries["rows"], entries["columns"])), adjacency.shape)
+
+    readers = _READERS | dict.fromkeys(_MATRICES, matrix)
+    readers["self_loops"] = lambda stored: _values_by_name(stored, "weight")
+    readers["instantaneous"] = lambda stored: _record(stored, build)
+    members = {name: document.get(name) for name in _AS_THEY_ARE}
+    members |= {name: read(document[name]) for name, read in readers.items() if document.get(name) is not None}
+    return build(nodes, adjacency, edges, _diagnostics(document["diagnostics"]), **members)
+
+
+def _edges(document: dict[str, Any]) -> tuple[Pairs, dict[str, Any]]:
     position = {_name(node["id"]): index for index, node in enumerate(document["nodes"])}
     records = document["edges"]
-    ends = np.array([[position[_name(edge[end])] for edge in records] for end in ("source", "target")], np.int64)
-    labels = pd.Index(nodes, tupleize_cols=False)
-    figures = {column: np.array([edge[column] for edge in records], float) for column in document["edge_columns"]}
-    if document["directed"]:
-        adjacency = sp.csr_array((figures["weight"], tuple(ends)), shape=shape)
-    else:
-        adjacency = symmetric_matrix(len(nodes), ends.T, figures["weight"])
+    pairs = np.array([[position[_name(edge[end])] for edge in records] for end in ("source", "target")], np.int64).T
+    figures = {
+        column: np.array([edge[column] for edge in records], np.int64 if column == "lag" else float)
+        for column in document["edge_columns"]
+    }
+    keys = pd.DataFrame(pairs if document["directed"] else np.sort(pairs)).assign(lag=figures.get("lag", 0))
+    for fault, wrong in ("has no weight", ~np.isfinite(figures["weight"])), ("is listed twice", keys.duplicated()):
+        if wrong.any():
+            edge = records[wrong.argmax()]
+            raise ValueError(f"the edge from {edge['source']!r} to {edge['target']!r} {fault}")
+    return pairs, figures
 
-    members = {name: document[name] for name in _SCALARS}
-    members |= {name: np.array(document[name], float) for name in _ARRAYS if document[name] is not None}
-    for name in _MATRICES:
-        if (entries := document[name]) is not None:
-            members[name] = sp.csr_array(
-                (np.array(entries["values"], float), (entries["rows"], entries["columns"])), shape
-            )
-    if (found := document["filter"]) is not None:
-        numbers = {key: tuple(map(float, found[key])) for key in ("coefficients", "knots")}
-        evidence = None if found["markov_p_value"] is None else float(found["markov_p_value"])
-        members["filter"] = Filter(**found | numbers | {"markov_p_value": evidence})
-    if document["self_loops"] is not None:
-        members["self_loops"] = _values_by_name(document["self_loops"], "weight")
-    edges = pd.DataFrame({"source": labels[ends[0]], "target": labels[ends[1]], **figures})
-    return Recovery(nodes, adjacency, edges, _diagnostics(document["diagnostics"]), **members)
+
+def _floats(stored: Any) -> Floats:
+    return np.array(stored, float)
+
+
+def _filter(stored: dict[str, Any]) -> Filter:
+    numbers = {key: tuple(map(float, stored[key])) for key in ("coefficients", "knots")}
+    evidence = None if stored["markov_p_value"] is None else float(stored["markov_p_value"])
+    return Filter(**stored | numbers | {"markov_p_value": evidence})
+
+
+def _model(stored: dict[str, Any]) -> Model:
+    restored: dict[str, Any] = {key: _name(value) for key, value in stored.items()}  # Lists become tuples.
+    return Model(**restored)
+
+
+def _table(stored: dict[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {name: pd.Series(_name(cells["id"], cells.get("type")), dtype=cells["dtype"]) for name, cells in stored.items()}
+    )
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("scale", "factor_loadings", "spectrum", "gap_law"), _floats),
+    "filter": _filter,
+    "model": _model,
+    "kinds": tuple,
+    "level_effects": _table,
+}
+"""The members that `_plain` writes, each with the function that reads it back."""
 
 
 def _diagnostics(stored: dict[str, Any]) -> Diagnostics:

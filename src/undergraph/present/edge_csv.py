@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from undergraph.present.names import distinct_texts, edge_ends, edge_figures
-from undergraph.result import Recovery
+from undergraph.record import Record
 
 _FORMULA = re.compile(r"'*(\s*[=+\-@＝＋－＠]|[\t\r\n])")
 _NUMBER = re.compile(r"-\d+(\.\d+)?")
@@ -19,7 +19,7 @@ def csv_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def edges_csv(result: Recovery) -> str:
+def edges_csv(result: Record) -> str:
     """A header and one line for each edge, with numbers that read back exactly."""
     cells = np.array([csv_cell(text) for text in distinct_texts(result.nodes)], object)
     figures = edge_figures(result)

@@ -3,12 +3,12 @@
 from html import escape
 
 from undergraph.present.summary import findings, headline
-from undergraph.result import Recovery
+from undergraph.record import Record
 
 _NOTEBOOK_EDGES = 10
 
 
-def findings_html(result: Recovery) -> str:
+def findings_html(result: Record) -> str:
     rows, previous = [], ""
     for topic, text, warning in findings(result):
         rows.append(
@@ -20,7 +20,7 @@ def findings_html(result: Recovery) -> str:
     return f'<table class="findings">{"".join(rows)}</table>'
 
 
-def notebook_html(result: Recovery) -> str:
+def notebook_html(result: Record) -> str:
     edges = result.edges.head(_NOTEBOOK_EDGES).to_html(index=False, border=0, float_format="{:.3g}".format)
     rest = len(result.edges) - _NOTEBOOK_EDGES
     return (

@@ -5,7 +5,7 @@ import numpy as np
 from undergraph.arrays import Floats
 from undergraph.errors import InputError
 from undergraph.filters import operator_matrix
-from undergraph.result import Recovery
+from undergraph.record import Record
 
 MAX_DENSE_NODES = 10_000
 
@@ -18,7 +18,7 @@ def check_dense_size(n_nodes: int) -> None:
         )
 
 
-def model_covariance(result: Recovery) -> Floats:
+def model_covariance(result: Record) -> Floats:
     check_dense_size(len(result.nodes))
     if result.precision is not None:
         covariance = inverse_where_positive(result.precision.toarray())
@@ -39,7 +39,7 @@ def inverse_where_positive(matrix: Floats) -> Floats:
     return inverse
 
 
-def _filtered_covariance(result: Recovery) -> Floats:
+def _filtered_covariance(result: Record) -> Floats:
     is_process = result.transition is not None or result.gap_law is not None
     if result.filter is None or result.scale is None or is_process:
         raise InputError("This result does not model a covariance. Those of fit, fit_covariance and fit_oracle do.")

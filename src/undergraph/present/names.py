@@ -4,9 +4,10 @@ import re
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from undergraph.arrays import Ints
-from undergraph.result import Recovery
+from undergraph.record import Record
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_ON_ONE_LINE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -47,13 +48,18 @@ def distinct_texts(names: Sequence[Hashable]) -> list[str]:
     return texts
 
 
-def edge_ends(result: Recovery, limit: int | None = None) -> Ints:
+def edge_ends(result: Record, limit: int | None = None) -> Ints:
     """The positions in `nodes` of each edge's source and target, shape (edges, 2), for the first `limit`."""
     position = {name: index for index, name in enumerate(result.nodes)}
     ends = [[position[name] for name in result.edges[column].iloc[:limit].tolist()] for column in ("source", "target")]
     return np.array(ends, np.int64).T
 
 
-def edge_figures(result: Recovery) -> list[str]:
+def edge_figures(result: Record) -> list[str]:
     """The numeric columns of `edges`."""
     return [column for column in result.edges.columns if column not in ("source", "target")]
+
+
+def has_parallel_edges(result: Record) -> bool:
+    """Whether one source drives one target at several lags."""
+    return "lag" in result.edges and bool(pd.DataFrame(edge_ends(result)).duplicated().any())

@@ -11,7 +11,7 @@ import numpy as np
 
 from undergraph.present.annotations import Annotations, node_attributes
 from undergraph.present.names import distinct_texts, edge_ends, edge_figures, storable
-from undergraph.result import Recovery
+from undergraph.record import Record
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -20,7 +20,7 @@ _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
 _ENTITIES = str.maketrans({character: f"&#{ord(character)};" for character in '&<>"\t\n\r'})
 
 
-def to_networkx(result: Recovery) -> "nx.Graph":
+def to_networkx(result: Record) -> "nx.Graph":
     import networkx as nx
 
     graph = nx.DiGraph() if result.directed else nx.Graph()
@@ -35,7 +35,7 @@ def to_networkx(result: Recovery) -> "nx.Graph":
     return graph
 
 
-def graphml_text(result: Recovery, annotations: Annotations) -> str:
+def graphml_text(result: Record, annotations: Annotations) -> str:
     attributes, figures = _attributes(result, annotations), edge_figures(result)
     lines = [_DECLARATION, '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">']
     for owner, names in (("node", attributes), ("edge", figures)):
@@ -52,7 +52,7 @@ def graphml_text(result: Recovery, annotations: Annotations) -> str:
     return "\n".join([*lines, "</graph>", "</graphml>", ""])
 
 
-def gexf_text(result: Recovery, annotations: Annotations) -> str:
+def gexf_text(result: Record, annotations: Annotations) -> str:
     attributes = _attributes(result, annotations)
     figures = [name for name in edge_figures(result) if name != "weight"]
     lines = [
@@ -78,7 +78,7 @@ def gexf_text(result: Recovery, annotations: Annotations) -> str:
     return "\n".join([*lines, "</edges>", "</graph>", "</gexf>", ""])
 
 
-def _direction(result: Recovery) -> str:
+def _direction(result: Record) -> str:
     return "directed" if result.directed else "undirected"
 
 
@@ -86,11 +86,11 @@ def _type(attribute: str) -> str:
     return "string" if attribute == "group" else "double"
 
 
-def _identifiers(result: Recovery) -> list[str]:
+def _identifiers(result: Record) -> list[str]:
     return [text.translate(_ENTITIES) for text in distinct_texts(result.nodes)]
 
 
-def _attributes(result: Recovery, annotations: Annotations) -> dict[str, list[Any]]:
+def _attributes(result: Record, annotations: Annotations) -> dict[str, list[Any]]:
     loops = {"self_loop": [result.self_loops.get(name) for name in result.nodes]} if result.self_loops else {}
     return node_attributes(annotations) | loops
 
@@ -101,6 +101,6 @@ def _values_of(node: int, attributes: dict[str, list[Any]]) -> Iterator[tuple[st
             yield name, storable(values[node]).translate(_ENTITIES)
 
 
-def _edge_rows(result: Recovery, identifiers: list[str], figures: list[str]) -> Iterator[tuple[Any, ...]]:
+def _edge_rows(result: Record, identifiers: list[str], figures: list[str]) -> Iterator[tuple[Any, ...]]:
     ends = np.array(identifiers, object)[edge_ends(result).T]
     return zip(*ends, *(result.edges[name].tolist() for name in figures), strict=True)

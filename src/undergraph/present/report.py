@@ -17,7 +17,7 @@ from undergraph.present.names import edge_figures
 from undergraph.present.plots import available_kinds, picture_bytes
 from undergraph.present.scene import INK, NEGATIVE, POSITIVE, build_scene
 from undergraph.present.summary import findings, headline
-from undergraph.result import Recovery
+from undergraph.record import Record
 from undergraph.wording import counted
 
 _CAPTIONS = {
@@ -27,7 +27,7 @@ _CAPTIONS = {
 }
 
 
-def report_html(result: Recovery, annotations: Annotations) -> str:
+def report_html(result: Record, annotations: Annotations) -> str:
     page = files("undergraph.present") / "page"
     script = "\n".join((page / name).read_text(encoding="utf-8") for name in ("graph.js", "table.js", "main.js"))
     return Template((page / "report.html").read_text(encoding="utf-8")).substitute(
@@ -43,20 +43,20 @@ def report_html(result: Recovery, annotations: Annotations) -> str:
     )
 
 
-def _verdict(result: Recovery) -> str:
+def _verdict(result: Record) -> str:
     """One line under the title, so that no warning is missed below the fold."""
     named = f"Filter: {escape(result.filter.name)}. " if result.filter else ""
     warnings = sum(finding.warning for finding in findings(result))
     return named + (f'<a href="#diagnostics">{counted(warnings, "caution")} to read.</a>' if warnings else "")
 
 
-def _figure(result: Recovery, kind: str) -> str:
+def _figure(result: Record, kind: str) -> str:
     picture = base64.b64encode(picture_bytes(result, Annotations(), "svg", kind)).decode()
     image = f'<img alt="Plot of the {kind}" src="data:image/svg+xml;base64,{picture}">'
     return f'<figure id="{kind}">{image}<figcaption>{_CAPTIONS[kind]}</figcaption></figure>'
 
 
-def _page_data(result: Recovery, annotations: Annotations) -> dict[str, Any]:
+def _page_data(result: Record, annotations: Annotations) -> dict[str, Any]:
     scene = build_scene(result, annotations)
     positions = scene.positions - scene.positions.min(axis=0)
     x, y = np.round(positions / (positions.max() or 1.0), 6).T

@@ -5,12 +5,10 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from undergraph.errors import InputError
-
-if TYPE_CHECKING:
-    from undergraph.result import Recovery
+from undergraph.record import Record
 
 FORMATS = ("csv", "json", "graphml", "gexf", "html", "png", "svg", "pdf")
 
@@ -48,13 +46,13 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
 
 
-def save(result: "Recovery", path: str | os.PathLike[str], *, positions: Any = None, groups: Any = None) -> None:
+def save(result: Record, path: str | os.PathLike[str], *, positions: Any = None, groups: Any = None) -> None:
     content = _render(result, check_output(path), positions, groups)
     with atomic_path(path) as temporary:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def _render(result: "Recovery", extension: str, positions: Any, groups: Any) -> str | bytes:
+def _render(result: Record, extension: str, positions: Any, groups: Any) -> str | bytes:
     """Each format is imported only when it is asked for."""
     if extension == "csv":
         from undergraph.present.edge_csv import edges_csv

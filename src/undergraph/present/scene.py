@@ -12,7 +12,7 @@ from undergraph.present.annotations import Annotations
 from undergraph.present.layout import layout
 from undergraph.present.names import edge_ends, one_line
 from undergraph.present.summary import headline
-from undergraph.result import Recovery
+from undergraph.record import Record
 from undergraph.wording import counted
 
 MAX_NODES = 5000
@@ -53,7 +53,7 @@ class Scene:
         return float(np.clip((50 if self.legend[0].label else 130) / max(page_widths, 1), 0.05, 0.85))
 
 
-def strongest_part(result: Recovery) -> tuple[Ints, Pairs, list[str]]:
+def strongest_part(result: Record) -> tuple[Ints, Pairs, list[str]]:
     """The nodes to draw, the leading edges as pairs of positions among them, and a note if any are left out."""
     pairs = edge_ends(result, MAX_EDGES)
     nodes = np.arange(len(result.nodes))
@@ -69,7 +69,7 @@ def strongest_part(result: Recovery) -> tuple[Ints, Pairs, list[str]]:
     return nodes, np.searchsorted(nodes, pairs), notes
 
 
-def build_scene(result: Recovery, annotations: Annotations) -> Scene:
+def build_scene(result: Record, annotations: Annotations) -> Scene:
     nodes, pairs, notes = strongest_part(result)
     if annotations.positions is None or np.isnan(annotations.positions[nodes]).all():
         positions = layout(len(nodes), pairs)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from undergraph.present.names import one_line
-from undergraph.result import Recovery
+from undergraph.record import Record
 from undergraph.wording import counted, list_names, p_value_text
 
 _LISTED = 6
@@ -21,18 +21,18 @@ class Finding(NamedTuple):
     warning: bool = False
 
 
-def headline(result: Recovery) -> str:
+def headline(result: Record) -> str:
     edges = counted(len(result.edges), "directed edge" if result.directed else "edge")
     return f"{edges} among {counted(len(result.nodes), 'node')}"
 
 
-def findings(result: Recovery) -> list[Finding]:
+def findings(result: Record) -> list[Finding]:
     """Everything worth saying about a result, most important first."""
     parts = (_data, _edges, _filter, _fit, _process, _oracle, _preparation, _method)
     return [finding._replace(text=one_line(finding.text)) for part in parts for finding in part(result)]
 
 
-def summary_text(result: Recovery) -> str:
+def summary_text(result: Record) -> str:
     lines, previous = [f"Found {headline(result)}."], ""
     for topic, text, _ in findings(result):
         label = "" if topic == previous else f"{topic}:"
@@ -52,7 +52,7 @@ def _listed(items: Sequence[object]) -> str:
     return list_names(items, _LISTED, lambda item: one_line(item, 40))
 
 
-def _data(result: Recovery) -> Iterator[Finding]:
+def _data(result: Record) -> Iterator[Finding]:
     rows, worth = result.diagnostics.n_rows, result.diagnostics.n_effective
     if rows is None:
         return
@@ -63,7 +63,7 @@ def _data(result: Recovery) -> Iterator[Finding]:
     yield Finding("Data", text + ("." if worth is None else f"; effective sample size {worth:,.0f}."))
 
 
-def _edges(result: Recovery) -> Iterator[Finding]:
+def _edges(result: Record) -> Iterator[Finding]:
     edges = result.edges
     if len(edges):
         sentences = [f"{(edges['weight'] > 0).sum():,} positive, {(edges['weight'] < 0).sum():,} negative."]
@@ -85,7 +85,7 @@ def _edges(result: Recovery) -> Iterator[Finding]:
         )
 
 
-def _filter(result: Recovery) -> Iterator[Finding]:
+def _filter(result: Record) -> Iterator[Finding]:
     if (found := result.filter) is None:
         return
     text = f"{found.name[0].upper()}{found.name[1:]}."
@@ -101,7 +101,7 @@ def _filter(result: Recovery) -> Iterator[Finding]:
     yield Finding("Filter", text)
 
 
-def _fit(result: Recovery) -> Iterator[Finding]:
+def _fit(result: Record) -> Iterator[Finding]:
     if (fit := result.diagnostics.goodness_of_fit) is not None:
         misfit = f"its misfit is {fit.ratio:,.2f} times what sampling noise would give ({p_value_text(fit.p_value)})"
         if fit.fits:
@@ -112,7 +112,7 @@ def _fit(result: Recovery) -> Iterator[Finding]:
         yield Finding("Fit", "The search did not converge, so edges and weights may be off.", True)
 
 
-def _process(result: Recovery) -> Iterator[Finding]:
+def _process(result: Record) -> Iterator[Finding]:
     if (law := result.gap_law) is not None:
         likeliest = np.sort(np.argsort(-law, kind="stable")[:_LISTED])
         shares = ", ".join(f"{counted(gap, 'step')} {law[gap]:.0%}" for gap in likeliest if law[gap] >= 0.005)
@@ -122,7 +122,7 @@ def _process(result: Recovery) -> Iterator[Finding]:
         yield Finding("Direction", "The graph is directed: each edge leads from its source to its target.")
 
 
-def _oracle(result: Recovery) -> Iterator[Finding]:
+def _oracle(result: Record) -> Iterator[Finding]:
     if result.n_queries is not None:
         entries = len(result.nodes) * (len(result.nodes) + 1) // 2
         share = 100 * result.n_queries / max(entries, 1)
@@ -133,7 +133,7 @@ def _oracle(result: Recovery) -> Iterator[Finding]:
         yield Finding("Check", "Not certified: the answer was not shown to reproduce the covariances.", True)
 
 
-def _preparation(result: Recovery) -> Iterator[Finding]:
+def _preparation(result: Record) -> Iterator[Finding]:
     diagnostics = result.diagnostics
     by_reason = defaultdict(list)
     for name, reason in diagnostics.set_aside.items():
@@ -150,7 +150,7 @@ def _preparation(result: Recovery) -> Iterator[Finding]:
         yield Finding("Factors", f"{factors} removed; the edges are the links that remain.")
 
 
-def _method(result: Recovery) -> Iterator[Finding]:
+def _method(result: Record) -> Iterator[Finding]:
     if route := result.diagnostics.route.rstrip("."):
         yield Finding("Method", f"{route[0].upper()}{route[1:]}.")
     for notice in result.diagnostics.notices:

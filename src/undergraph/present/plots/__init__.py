@@ -13,12 +13,12 @@ from undergraph.present.annotations import Annotations, annotate
 from undergraph.present.plots.curves import draw_filter, draw_path
 from undergraph.present.plots.graph import draw_graph
 from undergraph.present.plots.matrix import draw_matrix
-from undergraph.result import Recovery
+from undergraph.record import Record
 
 _INCHES = {"graph": (9.0, 6.5), "filter": (6.0, 4.0), "matrix": (7.5, 6.5), "path": (6.0, 4.0)}
 
 
-def plot(result: Recovery, kind: str, *, ax: Axes | None, positions: Any, groups: Any) -> Axes:
+def plot(result: Record, kind: str, *, ax: Axes | None, positions: Any, groups: Any) -> Axes:
     if kind not in available_kinds(result):
         needs = {"filter": "This result has no filter.", "path": "Only method='backward' and 'bagging' have a path."}
         reason = needs.get(str(kind), f"Unknown kind {kind!r}.")
@@ -32,12 +32,12 @@ def plot(result: Recovery, kind: str, *, ax: Axes | None, positions: Any, groups
     return ax
 
 
-def available_kinds(result: Recovery) -> list[str]:
+def available_kinds(result: Record) -> list[str]:
     missing = {"filter": result.filter is None, "path": "backward_path" not in result.diagnostics.details}
     return [kind for kind in _INCHES if not missing.get(kind)]
 
 
-def picture_bytes(result: Recovery, annotations: Annotations, extension: str, kind: str = "graph") -> bytes:
+def picture_bytes(result: Record, annotations: Annotations, extension: str, kind: str = "graph") -> bytes:
     """The same bytes every time, without touching pyplot or needing a display."""
     figure, buffer = Figure(figsize=_INCHES[kind], layout="compressed"), io.BytesIO()
     undated: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -49,7 +49,7 @@ def picture_bytes(result: Recovery, annotations: Annotations, extension: str, ki
     return buffer.getvalue()
 
 
-def _draw(ax: Axes, result: Recovery, kind: str, annotations: Annotations) -> None:
+def _draw(ax: Axes, result: Record, kind: str, annotations: Annotations) -> None:
     if kind == "graph":
         draw_graph(ax, result, annotations)
     elif kind == "matrix":

@@ -9,11 +9,11 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from undergraph.filters import Filter, operator_matrix, spectral_range
 from undergraph.present.plots.style import plain_axes, set_heading
 from undergraph.present.scene import INK, MUTED, NEGATIVE, POSITIVE
-from undergraph.result import Recovery
+from undergraph.record import Record
 from undergraph.wording import counted
 
 
-def draw_filter(ax: Axes, result: Recovery) -> None:
+def draw_filter(ax: Axes, result: Record) -> None:
     """The estimate against the Markov curve, with the data's value at each eigenvalue where the route gives it."""
     found = result.filter
     assert found is not None
@@ -41,7 +41,7 @@ def draw_filter(ax: Axes, result: Recovery) -> None:
     set_heading(ax, "Filter", [f"{found.name[0].upper()}{found.name[1:]}"])
 
 
-def _eigenvalue_range(result: Recovery, found: Filter) -> tuple[float, float]:
+def _eigenvalue_range(result: Record, found: Filter) -> tuple[float, float]:
     if result.spectrum is not None:
         values = result.spectrum[0]
     elif found.knots:

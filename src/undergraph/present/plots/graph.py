@@ -15,7 +15,7 @@ from undergraph.present.names import one_line
 from undergraph.present.plots.style import literal_text, set_heading
 from undergraph.present.scene import INK, NEGATIVE, POSITIVE, Scene, build_scene
 from undergraph.present.summary import headline
-from undergraph.result import Recovery
+from undergraph.record import Record
 
 _MARKERS = {"circle": "o", "square": "s", "triangle": "^", "diamond": "D"}
 _DASHES = (0, (2.5, 1.5))
@@ -24,7 +24,7 @@ _HUB_LABELS = 10
 _DIRECTIONS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 
 
-def draw_graph(ax: Axes, result: Recovery, annotations: Annotations) -> None:
+def draw_graph(ax: Axes, result: Record, annotations: Annotations) -> None:
     scene = build_scene(result, annotations)
     points_per_unit = _frame(ax, scene.positions)
     page_side = np.sqrt(ax.bbox.width * ax.bbox.height) * 72 / ax.figure.dpi

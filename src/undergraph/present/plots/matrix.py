@@ -10,14 +10,14 @@ from undergraph.present.annotations import Annotations
 from undergraph.present.names import one_line
 from undergraph.present.plots.style import literal_text, set_heading
 from undergraph.present.scene import MUTED, NEGATIVE, POSITIVE, group_styles, strongest_part
-from undergraph.result import Recovery
+from undergraph.record import Record
 
 _NAMED_NODES = 60
 _IMAGE_NODES = 200
 _COLOURS = LinearSegmentedColormap.from_list("weight", [NEGATIVE, "white", POSITIVE])
 
 
-def draw_matrix(ax: Axes, result: Recovery, annotations: Annotations) -> None:
+def draw_matrix(ax: Axes, result: Record, annotations: Annotations) -> None:
     nodes, pairs, notes = strongest_part(result)
     n_nodes = len(nodes)
     matrix = sp.csr_array((result.edges["weight"].to_numpy(float)[: len(pairs)], tuple(pairs.T)), (n_nodes, n_nodes))
