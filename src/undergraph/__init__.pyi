@@ -13,6 +13,7 @@ from .errors import InputError as InputError
 from .estimator import GraphRecovery as GraphRecovery
 from .filters import Filter as Filter
 from .model import Model as Model
+from .recoveries import Recoveries as Recoveries
 from .result import Diagnostics as Diagnostics
 from .result import Recovery as Recovery
 from .result import load as load

@@ -11,7 +11,7 @@ LAYERS = [
     {"__main__"},
     {"cli", "estimator"},
     {"api", "oracles"},
-    {"result", "present"},
+    {"result", "recoveries", "present"},
     {"tables"},
     {"observations", "prepare"},
     {"choose"},
