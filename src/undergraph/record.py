@@ -71,5 +71,7 @@ class Record:
     """Which levels carry the edges at nominal nodes: source, target, source_level, target_level, effect."""
     instantaneous: Self | None = None
     """For lagged links, the graph of the same-row shocks."""
+    node_columns: dict[str, Floats] = field(default_factory=dict)
+    """Columns of `node_table` that the edges alone do not give, such as predictability and intervals."""
     pair_evidence: PairEvidence | None = None
     """Takes pairs of positions in `nodes`. It rests on the data, so it is not saved."""

@@ -1,14 +1,19 @@
 """The result of every fit: a `Record`, with the methods that show and store it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
 
 from undergraph.arrays import Floats
 from undergraph.present.archive import read_json
+from undergraph.present.lookup import around, evidence
 from undergraph.present.markup import notebook_html
 from undergraph.present.model import model_covariance
 from undergraph.present.networks import to_networkx
+from undergraph.present.nodes import node_table
 from undergraph.present.save import save
 from undergraph.present.summary import headline, summary_text
 from undergraph.record import Diagnostics as Diagnostics
@@ -26,6 +31,19 @@ class Recovery(Record):
     def summary(self) -> str:
         """What was found, what was done to the data and how far to trust it, in plain words."""
         return summary_text(self)
+
+    @cached_property
+    def node_table(self) -> pd.DataFrame:
+        """A row for each node: kind, degree, strength, predictability and community."""
+        return node_table(self)
+
+    def evidence(self, pairs: Any) -> pd.DataFrame:
+        """The weight, standard error and probability of any pairs of nodes, edges or not."""
+        return evidence(self, pairs)
+
+    def around(self, nodes: Any, steps: int = 1) -> Self:
+        """The part within `steps` edges of some nodes, to print, plot or save."""
+        return around(self, nodes, steps)
 
     def covariance(self) -> Floats:
         """The fitted model's covariance as a dense matrix, removed factors included. Up to 10,000 nodes.

@@ -54,6 +54,7 @@ def with_every_member(make_result):
                 "effect": [0.25, -0.5],
             }
         ),
+        "node_columns": {"degree": np.arange(5), "predictability": np.array([0.5, 0.25, np.nan, 0, 1])},
         "instantaneous": make_result(names),
     }
     return make_result(
@@ -83,8 +84,8 @@ def assert_same(first, second):
             assert_same(one, other)
         elif sp.issparse(one):
             np.testing.assert_array_equal(one.toarray(), other.toarray())
-        elif isinstance(one, np.ndarray):
-            np.testing.assert_array_equal(one, other)
+        elif isinstance(one, np.ndarray) or field.name == "node_columns":
+            np.testing.assert_equal(one, other)
         else:
             assert one == other, field.name
 

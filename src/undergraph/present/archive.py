@@ -167,6 +167,11 @@ def _floats(stored: Any) -> Floats:
     return np.array(stored, float)
 
 
+def _numbers(stored: list[Any]) -> Any:
+    """Whole numbers stay whole."""
+    return np.array([float(value) if isinstance(value, str) else value for value in stored])
+
+
 def _filter(stored: dict[str, Any]) -> Filter:
     numbers = {key: tuple(map(float, stored[key])) for key in ("coefficients", "knots")}
     evidence = None if stored["markov_p_value"] is None else float(stored["markov_p_value"])
@@ -190,6 +195,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "model": _model,
     "kinds": tuple,
     "level_effects": _table,
+    "node_columns": lambda stored: {name: _numbers(values) for name, values in stored.items()},
 }
 """The members that `_plain` writes, each with the function that reads it back."""
 
