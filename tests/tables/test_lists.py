@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from undergraph import InputError
-from undergraph.tables.lists import read_edges, read_nodes, read_states
+from undergraph.tables.lists import read_edges, read_nodes
+from undergraph.tables.states import read_states
 from undergraph.tables.text import Reading
 
 STATES = np.random.default_rng(0).choice(["sun", "rain", "light snow", "none"], 40).tolist()

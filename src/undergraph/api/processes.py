@@ -85,7 +85,7 @@ def fit_chain(
     _check(method, directed, paper_options)
     said: tuple[str, ...] = ()
     if isinstance(states, os.PathLike) or (isinstance(states, str) and os.path.isfile(states)):
-        from undergraph.tables.lists import read_states
+        from undergraph.tables.states import read_states
         from undergraph.tables.text import Reading
 
         named = isinstance(segments, str)

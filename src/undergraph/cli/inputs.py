@@ -12,7 +12,7 @@ from undergraph.cli.names import split_names
 from undergraph.errors import InputError
 from undergraph.tables import as_matrix, as_table, read_table
 from undergraph.tables.columns import Columns, find_name
-from undergraph.tables.lists import read_states
+from undergraph.tables.states import read_states
 from undergraph.tables.text import Reading
 
 

@@ -53,6 +53,11 @@ def read_table(
     return transposed_columns(columns) if transpose else columns
 
 
+def load(data: Any) -> Columns:
+    """The columns of a file, or of any container."""
+    return read_table(data) if isinstance(data, str | os.PathLike) else as_columns(data)
+
+
 def read_stored(path: str | os.PathLike[str], reading: Reading) -> Any:
     """The array or frame in a binary file. None for text and spreadsheets."""
     file = Path(path)

@@ -1,4 +1,4 @@
-"""Read files of labels: state sequences, edge lists, and tables that describe nodes."""
+"""Read files of labels: edge lists, and tables that describe nodes."""
 
 import os
 import re
@@ -8,16 +8,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from undergraph.arrays import Floats, Ints
+from undergraph.arrays import Floats
 from undergraph.errors import InputError
 from undergraph.tables.body import column_names, read_body
-from undergraph.tables.bookkeeping import ROLE_WORDS, name_words
-from undergraph.tables.cells import fold, is_date, key, parse_column, tidy, to_number
-from undergraph.tables.columns import FILE_ROWS, as_columns, find_name
+from undergraph.tables.cells import fold, key, parse_column, tidy, to_number
+from undergraph.tables.columns import FILE_ROWS
 from undergraph.tables.files import read_stored
 from undergraph.tables.layout import find_list
 from undergraph.tables.matrix import as_matrix
-from undergraph.tables.roles import segment_codes
 from undergraph.tables.text import Reading, open_document
 from undergraph.wording import list_names
 
@@ -33,12 +31,9 @@ _ENDS += [
     for stem in ("node", "vertex", "var", "variable", "gene", "protein", "id", "name")
     for first, second in ("12", "ab", "ij")
 ]
-_STATES = ("state", "states", "status", "label", "symbol", "event", "page", "location", "node", "zustand", "etat")
 _COORDINATES = ("x", "y", "lat", "latitude", "lon", "long", "lng", "longitude")
 _NODE_COLUMNS = ("node", "name", "id", "group", "label", *_COORDINATES)
 _WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]00?)?(?:e\+?00?)?")
-_FAILED_FORMULAS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!")
-_NO_STATE = ("", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "<NA>", "NULL", "null")
 
 
 class _Labels(NamedTuple):
@@ -49,7 +44,7 @@ class _Labels(NamedTuple):
     notices: tuple[str, ...]
 
 
-def _read_labels(path: File, reading: Reading, known: Collection[str], delimiters: str = ",;\t| ") -> _Labels:
+def read_labels(path: File, reading: Reading, known: Collection[str], delimiters: str = ",;\t| ") -> _Labels:
     if (stored := read_stored(path, reading)) is not None:
         if not isinstance(stored, np.ndarray | pd.DataFrame) or stored.ndim not in (1, 2):
             raise InputError(f"{path} must hold a list of labels, or a table of them.")
@@ -68,12 +63,12 @@ def _read_labels(path: File, reading: Reading, known: Collection[str], delimiter
     return _Labels(frame.loc[filled.any(axis=1), wanted], certain, layout.decimal or ".", layout.notices)
 
 
-def _with_header(frame: pd.DataFrame) -> pd.DataFrame:
+def with_header(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with its first row as the columns' names."""
     return frame.iloc[1:].set_axis([name or f"column {at + 1}" for at, name in enumerate(frame.iloc[0])], axis=1)
 
 
-def _one_spelling(labels: pd.Series, spelling: Spelling) -> pd.Series:
+def one_spelling(labels: pd.Series, spelling: Spelling) -> pd.Series:
     """Give one spelling to labels that mean the same, such as 12 and 12.0."""
     distinct = labels.value_counts(sort=False).sort_values(ascending=False, kind="stable").index.tolist()
     if spelling == "exact" or not all(isinstance(label, str) for label in distinct):
@@ -96,103 +91,6 @@ def _one_spelling(labels: pd.Series, spelling: Spelling) -> pd.Series:
     return labels.map(lambda label: respelled.get(label, label)) if respelled else labels
 
 
-class States(NamedTuple):
-    states: Any
-    """A label for each observation, None where it is missing."""
-    segments: Ints | None
-    notices: tuple[str, ...]
-
-
-def read_states(
-    path: File,
-    reading: Reading,
-    *,
-    state: str | None = None,
-    segments: list[str] | None = None,
-    labels: Spelling = None,
-) -> States:
-    """A column of states, and the sequence that each row belongs to."""
-    frame, header_known, _, notices = _read_labels(path, reading, {*_STATES, *ROLE_WORDS}, ",;\t|")
-    if not header_known and len(frame) > 1 and not (frame.iloc[1:] == frame.iloc[0]).any(axis=None):
-        first = frame.iloc[0].tolist()
-        if not any(to_number(fold(cell)) is not None for cell in first):
-            frame = _with_header(frame)
-            notices += (f"{list_names(first)} was taken as the header. If it is a state, pass header_row=0.",)
-    if frame.empty:
-        raise InputError("The file has no rows of data.")
-    names = list(frame.columns)
-    sequence = [names[find_name(names, "segments", name)] for name in segments or ()]
-    if state is not None:
-        chosen = names[find_name(names, "state", state)]
-    else:
-        chosen = _state_column(frame.drop(columns=sequence))
-    if segments is None:
-        sequence = _sequence_columns(frame.drop(columns=[chosen]))
-    if len(names) > 1:
-        separate = f", and their sequences from {list_names(sequence)}" if sequence else ", as one sequence"
-        notices += (f"The states were read from the column {chosen!r}{separate}.",)
-    states = frame[chosen]
-    for row, cell in states[states.isin(_FAILED_FORMULAS)].items():
-        raise InputError(f"Row {row} holds {cell!r} in place of a state. Correct or empty that cell.")
-    states = _one_spelling(_with_gaps(states), labels)
-    values = states.to_numpy(object, na_value=None) if states.dtype == object or states.hasnans else states.to_numpy()
-    if not sequence:
-        return States(values, None, notices)
-    source = as_columns({name: _one_spelling(_with_gaps(frame[name]), labels) for name in sequence})
-    codes = segment_codes(source, list(range(len(sequence))))
-    order = np.argsort(codes, kind="stable")
-    return States(values[order], codes[order], notices)
-
-
-def _with_gaps(labels: pd.Series) -> pd.Series:
-    return labels.mask(labels.isin(_NO_STATE))
-
-
-def _is_sequence_name(name: Hashable) -> bool:
-    return ROLE_WORDS.get((name_words(name) or [""])[-1]) == "sequence"
-
-
-def _in_blocks(cells: pd.Series) -> bool:
-    """Whether each label fills one unbroken stretch of several rows."""
-    codes = pd.factorize(cells[cells != ""])[0]
-    return bool((np.diff(codes) >= 0).all() and 1 <= codes.max(initial=0) < len(cells) / 2)
-
-
-def _varies(cells: pd.Series) -> bool:
-    """Whether a column could hold states: it is mostly filled, with a few labels that each return."""
-    return bool(1 < cells.nunique() < len(cells) / 2 and (cells != "").mean() > 0.5)
-
-
-def _is_clock(name: Hashable, cells: pd.Series) -> bool:
-    if any(ROLE_WORDS.get(word) == "clock" for word in name_words(name)) or is_date(fold(str(cells.iloc[0]))):
-        return True
-    steps = np.diff(parse_column(cells.iloc[:1000], ".").numbers)
-    return len(steps) > 2 and bool((steps > 0).all() or np.mean(steps == 1) > 0.9)
-
-
-def _state_column(frame: pd.DataFrame) -> Hashable:
-    names = list(frame.columns)
-    for known in _STATES:
-        if matches := [name for name in names if key(name) == known]:
-            return matches[0]
-    if len(names) > 1:
-        names = [name for name in names if not _is_sequence_name(name) and not _is_clock(name, frame[name])]
-    if len(names) > 1:
-        names = [name for name in names if not _in_blocks(frame[name]) and _varies(frame[name])]
-    if len(names) != 1:
-        raise InputError(
-            f"Cannot tell which of the columns {list_names(list(frame.columns))} holds the states. Name it with "
-            "state=NAME. The file needs a row for each observation."
-        )
-    return names[0]
-
-
-def _sequence_columns(frame: pd.DataFrame) -> list[Hashable]:
-    """Columns that are named as sequences and repeat their labels; failing that, those that come in blocks."""
-    named = [name for name in frame if _is_sequence_name(name) and 2 * frame[name].nunique() <= len(frame)]
-    return named or [name for name in frame if _in_blocks(frame[name]) and not _is_clock(name, frame[name])][:1]
-
-
 class Edges(NamedTuple):
     pairs: list[tuple[Hashable, Hashable]]
     nodes: tuple[Hashable, ...]
@@ -204,7 +102,7 @@ def read_edges(path: File, reading: Reading, *, labels: Spelling = None, nodes: 
 
     An adjacency matrix is taken too. `nodes`, where they are known, tell a first edge from a header.
     """
-    frame, header_known, _, notices = _read_labels(path, reading, {name for pair in _ENDS for name in pair})
+    frame, header_known, _, notices = read_labels(path, reading, {name for pair in _ENDS for name in pair})
     by_key = {key(name): name for name in frame}
     ends = next(([by_key[name] for name in pair] for pair in _ENDS if by_key.keys() >= set(pair)), None)
     if ends is None and (matrix := _adjacency(frame, header_known)) is not None:
@@ -217,7 +115,7 @@ def read_edges(path: File, reading: Reading, *, labels: Spelling = None, nodes: 
         if frame.shape[1] < 2:
             raise InputError("An edge list needs two columns, with a row for each edge: source,target.")
         if not header_known and nodes:
-            frame = frame if any(name in nodes for name in frame.iloc[0, :2]) else _with_header(frame)
+            frame = frame if any(name in nodes for name in frame.iloc[0, :2]) else with_header(frame)
         elif not header_known:
             _refuse_doubtful_header(frame.iloc[:, :2])
         ends = list(frame.columns[:2])
@@ -225,7 +123,7 @@ def read_edges(path: File, reading: Reading, *, labels: Spelling = None, nodes: 
     blank = (frame[ends].isna() | (frame[ends] == "")).any(axis=1)
     if blank.any():
         raise InputError(f"Row {frame.index[blank][0]} names only one end of its edge. Complete or remove that row.")
-    names = _one_spelling(pd.concat([frame[ends[0]], frame[ends[1]]]), labels).tolist()
+    names = one_spelling(pd.concat([frame[ends[0]], frame[ends[1]]]), labels).tolist()
     pairs = list(zip(names[: len(frame)], names[len(frame) :], strict=True))
     return Edges(pairs, tuple(dict.fromkeys(node for pair in pairs for node in pair)), notices)
 
@@ -242,7 +140,7 @@ def _refuse_measurements(ends: pd.DataFrame) -> None:
 
 def _adjacency(frame: pd.DataFrame, header_known: bool) -> tuple[Floats, tuple[Hashable, ...]] | None:
     """The matrix, if the table is one. A list of three weighted edges is square too, but has no zero diagonal."""
-    for table in (frame,) if header_known else (frame, _with_header(frame)):
+    for table in (frame,) if header_known else (frame, with_header(frame)):
         if len(table) >= 2 and table.shape[1] - len(table) in (0, 1):
             try:
                 values, names = as_matrix(table.rename_axis(FILE_ROWS))
@@ -262,7 +160,8 @@ def _starts_with_row_numbers(frame: pd.DataFrame) -> bool:
     first, second, third = (frame.iloc[:, position] for position in range(3))
     if first.name == "column 1":
         return True
-    return _is_clock(None, first[1:]) and third.isin(set(second)).any() and second.isin(set(first)).mean() <= 0.5
+    counts = (np.diff(parse_column(first[1:], ".").numbers) > 0).all()
+    return counts and third.isin(set(second)).any() and second.isin(set(first)).mean() <= 0.5
 
 
 def _refuse_doubtful_header(ends: pd.DataFrame) -> None:
@@ -286,13 +185,13 @@ def _numbers(frame: pd.DataFrame, name: Hashable, decimal: str) -> Any:
 
 def read_nodes(path: File, reading: Reading | None = None) -> pd.DataFrame:
     """A table with a row for each node. Coordinates become numbers, and all else stays text."""
-    frame, header_known, decimal, _ = _read_labels(path, reading or Reading(), _NODE_COLUMNS)
+    frame, header_known, decimal, _ = read_labels(path, reading or Reading(), _NODE_COLUMNS)
     if not header_known and len(frame) > 1:
         rest = frame.iloc[:, 1:]
         numeric = any(to_number(fold(cell), decimal) is not None for cell in rest.iloc[0])
         if not numeric and not (rest.iloc[1:] == rest.iloc[0]).any(axis=None):
-            frame = _with_header(frame)
+            frame = with_header(frame)
     for name in [name for name in frame if 2 * frame[name].nunique() <= len(frame)]:
-        frame = frame.assign(**{name: _one_spelling(frame[name], "merge")}) if isinstance(name, str) else frame
+        frame = frame.assign(**{name: one_spelling(frame[name], "merge")}) if isinstance(name, str) else frame
     coordinates = [name for name in frame if key(name) in _COORDINATES]
     return frame.assign(**{name: _numbers(frame, name, decimal) for name in coordinates}).reset_index(drop=True)

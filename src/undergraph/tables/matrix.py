@@ -8,8 +8,9 @@ import numpy as np
 from undergraph.arrays import Floats
 from undergraph.errors import InputError
 from undergraph.tables.cells import key
-from undergraph.tables.columns import Columns, as_columns, dense
+from undergraph.tables.columns import Columns, dense
 from undergraph.tables.conversion import StrayCellError
+from undergraph.tables.files import load
 from undergraph.tables.table import with_numbers, without
 from undergraph.wording import list_names
 
@@ -23,7 +24,7 @@ def as_matrix(data: Any) -> tuple[Floats, tuple[Hashable, ...]]:
     Rows may be labelled, by a frame's index or by a column, and are then put in the order of the columns. One
     triangle may be empty or zero. Mirrored entries that differ only by rounding are averaged.
     """
-    columns = as_columns(data)
+    columns = load(data)
     if min(columns.block.shape) > MOST_NODES:
         raise InputError(
             f"The matrix has {min(columns.block.shape):,} rows, and a dense one may have {MOST_NODES:,}. "
