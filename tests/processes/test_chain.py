@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import poisson
 
 import undergraph as ug
-from undergraph.observations.chain import read_walks, reversibility
+from undergraph.processes.chains import reversibility
 from undergraph.simulate import compare, graph, processes
+from undergraph.tables.walks import read_walks
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose
 from scipy.linalg import expm
 
 import undergraph as ug
-from undergraph.observations.series_regression import find_symmetry, regress
 from undergraph.problem import Options
 from undergraph.processes import fit_noisy_matrix
+from undergraph.processes.regression import find_symmetry, regress
 from undergraph.simulate import compare, graph, processes
 
 

@@ -7,8 +7,8 @@ from scipy.linalg import expm
 from scipy.sparse.csgraph import connected_components
 
 import undergraph as ug
-from undergraph.observations.chain import read_walks
 from undergraph.simulate import graph, processes
+from undergraph.tables.walks import read_walks
 
 SMALL = graph("random", 6, rng=1)
 IDENTITY = np.eye(6)

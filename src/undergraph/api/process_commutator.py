@@ -11,11 +11,12 @@ from undergraph.arrays import Floats, Ints, edge_matrix
 from undergraph.commutator.estimate import EntryNoise, KroneckerNoise, MatrixEstimate
 from undergraph.commutator.methods import fit_commutator
 from undergraph.commutator.settings import PaperSettings
-from undergraph.observations.chain import Walks, symmetrised
 from undergraph.observations.series import Series
-from undergraph.observations.series_regression import first_lag
 from undergraph.problem import Options
 from undergraph.processes import ProcessEstimate
+from undergraph.processes.chains import symmetrised
+from undergraph.processes.regression import first_lag
+from undergraph.tables.walks import Walks
 
 
 def chain_estimate(walks: Walks, directed: bool, among: Ints) -> MatrixEstimate:

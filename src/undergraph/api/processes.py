@@ -16,14 +16,15 @@ from undergraph.api.options import NamedPairs, Seed, check_choice, solver_option
 from undergraph.api.progress import progress_reporter
 from undergraph.arrays import Floats, no_pairs, pair_keys
 from undergraph.errors import InputError
-from undergraph.observations.chain import read_walks, reversibility, state_notices, symmetrised
 from undergraph.observations.series import Series, prepare_series, unit_root_notice
-from undergraph.observations.series_regression import find_symmetry, regress_without_level
 from undergraph.problem import GraphEstimate, Options, Progress
 from undergraph.processes import ProcessEstimate, Symmetrised, TransitionCounts, fit_process
+from undergraph.processes.chains import reversibility, state_notices, symmetrised
 from undergraph.processes.choice import Timing
+from undergraph.processes.regression import find_symmetry, regress_without_level
 from undergraph.result import Diagnostics, Recovery
 from undergraph.tables import as_table
+from undergraph.tables.walks import read_walks
 from undergraph.wording import counted, p_value_text
 
 METHODS = ("auto", "backward", "bagging")

@@ -15,9 +15,9 @@ from undergraph.observations.columns import Columns
 from undergraph.observations.loading import load
 from undergraph.observations.moments import trend_basis, unit_rows
 from undergraph.observations.record import Record
-from undergraph.observations.series_regression import lagged_moments, regress
 from undergraph.problem import Options
 from undergraph.processes import MAX_VARIABLES, Regression
+from undergraph.processes.regression import lagged_moments, regress
 from undergraph.wording import counted
 
 _LEAST_STEPS = 5

@@ -8,9 +8,10 @@ from scipy.linalg import eigh
 from scipy.special import chdtrc
 
 from undergraph.arrays import Floats, Ints
-from undergraph.observations.missing import conditional_fill
+from undergraph.incomplete import conditional_fill
 from undergraph.problem import GoodnessOfFit
-from undergraph.processes import Regression, Symmetrised
+from undergraph.processes.evidence import Regression
+from undergraph.processes.starts import Symmetrised
 from undergraph.search import damped_newton
 
 _CHUNK_CELLS = 2**20
