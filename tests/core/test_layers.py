@@ -21,7 +21,7 @@ LAYERS = [
     {"likelihood", "wide", "commutator", "queries", "processes", "lags", "mixed", "factors", "spectral", "groups"},
     {"search"},
     {"selection"},
-    {"problem", "covariance", "parallel"},
+    {"problem", "covariance", "parallel", "incomplete"},
     {"model"},
     {"filters", "limits"},
     {"compiled", "arrays", "errors", "memory", "wording"},
