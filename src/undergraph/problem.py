@@ -49,6 +49,11 @@ class GoodnessOfFit:
     def fits(self) -> bool:
         return self.p_value >= 1e-3
 
+    @property
+    def is_contradicted(self) -> bool:
+        """Whether the model fails its test by more than edges too weak to find would explain."""
+        return not self.fits and self.ratio > 1.2
+
 
 @dataclass(frozen=True)
 class GraphEstimate:
@@ -75,6 +80,8 @@ class GraphEstimate:
     """In the units of the solver's input."""
     self_loops: Floats | None = None
     """W's diagonal, where the user allowed one."""
+    predictability: Floats | None = None
+    """The share of each node's variance that its neighbours explain, where the solver has it at hand."""
     spectrum: Floats | None = None
     """Two rows: eigenvalues of the operator, and the data's value along each eigenvector (f estimates it)."""
     goodness_of_fit: GoodnessOfFit | None = None

@@ -1,6 +1,6 @@
 """The one rule that picks edges: estimates and standard errors in, posterior probabilities out."""
 
-from undergraph.selection.cut import select
+from undergraph.selection.cut import cut, select
 from undergraph.selection.weights import EdgePrior, learn_prior, log_bayes_factor, vague_log_odds, vague_prior
 
-__all__ = ["EdgePrior", "learn_prior", "log_bayes_factor", "select", "vague_log_odds", "vague_prior"]
+__all__ = ["EdgePrior", "cut", "learn_prior", "log_bayes_factor", "select", "vague_log_odds", "vague_prior"]

@@ -1,8 +1,11 @@
 """From probabilities to a set of edges."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from undergraph.arrays import Floats, Mask
+from undergraph.problem import GraphEstimate
 
 
 def select(probability: Floats, fdr: float | None = None) -> Mask:
@@ -16,3 +19,13 @@ def select(probability: Floats, fdr: float | None = None) -> Mask:
         false_share = np.cumsum(1 - probability[order]) / np.arange(1, len(order) + 1)
         keep[order[false_share > fdr]] = False
     return keep
+
+
+def cut(estimate: GraphEstimate, fdr: float | None) -> GraphEstimate:
+    """Keep the edges that `select` does. The model, with its filter and precision, stays as it was fitted."""
+    if estimate.probability is None or (keep := select(estimate.probability, fdr)).all():
+        return estimate
+    aligned = ("pairs", "lag", "weight", "std_error", "probability", "frequency")
+    return replace(
+        estimate, **{name: values[keep] for name in aligned if (values := getattr(estimate, name)) is not None}
+    )

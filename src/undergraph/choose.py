@@ -1,0 +1,77 @@
+"""The one place where models are compared. It sees what each fit costs, and nothing of how the rows were prepared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from undergraph.problem import GoodnessOfFit
+from undergraph.selection import vague_log_odds
+
+MARGIN = 4.0
+"""The deviance by which a rival must win: with the price of one coefficient, about a test at level 0.002."""
+MAX_DENSITY = 0.6
+"""The most parameters that a rival may spend for each statistic that it explains. With more, any model fits."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A fitted model, as far as the comparison needs it."""
+
+    name: str
+    deviance: float = np.inf
+    """Minus twice the log likelihood, up to a constant that all the candidates share."""
+    n_edges: int = 0
+    n_pairs: int = 1
+    """The pairs that could have been edges."""
+    n_parameters: int = 0
+    """Those besides the edges' weights and the units, such as a filter's coefficients and the factors' loadings."""
+    goodness_of_fit: GoodnessOfFit | None = None
+    n_statistics: int | None = None
+    """The numbers that the model has to explain, if not one for each pair."""
+    abandoned: str = ""
+    """Why the fit was given up before its end, if it was."""
+
+    def cost(self, n_samples: float) -> float:
+        """The deviance, plus twice the log prior odds against the edges and the other parameters.
+
+        This is an extended BIC: a parameter pays for its value, and an edge also for its place among the pairs.
+        """
+        for_edges = vague_log_odds(np.arange(self.n_edges), self.n_pairs, n_samples).sum()
+        return self.deviance - 2 * float(for_edges + self.n_parameters * vague_log_odds(0, 1, n_samples))
+
+    @property
+    def objection(self) -> str:
+        """Why this model cannot replace the incumbent whatever it costs; empty if it can."""
+        if self.abandoned:
+            return self.abandoned
+        if self.n_edges + self.n_parameters > MAX_DENSITY * (self.n_statistics or self.n_pairs):
+            return f"its graph of {self.n_edges:,} edges is too dense to identify it"
+        if self.goodness_of_fit is not None and self.goodness_of_fit.is_contradicted:
+            return f"its lack of fit is {self.goodness_of_fit.ratio:.1f} times the noise"
+        return ""
+
+
+class Choice(NamedTuple):
+    winner: Candidate
+    losers: tuple[tuple[str, str], ...]
+    """The name of each other candidate and the reason that it lost, as in `Model.rivals`."""
+
+
+def choose(incumbent: Candidate, rivals: Sequence[Candidate], n_samples: float) -> Choice:
+    """The incumbent, unless a rival fits, is identified by a sparse graph, and costs less by the `MARGIN`."""
+    costs = [incumbent.cost(n_samples) - MARGIN]
+    costs += [np.inf if rival.objection else rival.cost(n_samples) for rival in rivals]
+    candidates = [incumbent, *rivals]
+    winner = candidates[int(np.argmin(costs))]
+
+    def reason(loser: Candidate) -> str:
+        if loser is not incumbent and loser.objection:
+            return loser.objection
+        lead = loser.cost(n_samples) - winner.cost(n_samples)
+        if lead <= 0:
+            return "it is not clearly better"
+        return f"with {loser.n_edges:,} edges, its penalised deviance is higher by {lead:,.0f}"
+
+    return Choice(winner, tuple((each.name, reason(each)) for each in candidates if each is not winner))
