@@ -25,9 +25,7 @@ class Differences(NamedTuple):
     probability: Floats
 
 
-def compare(
-    groups: Sequence[Floats], couples: Iterable[tuple[int, int]], pool: Pool
-) -> Iterator[Differences]:
+def compare(groups: Sequence[Floats], couples: Iterable[tuple[int, int]], pool: Pool) -> Iterator[Differences]:
     """For each couple of groups. All are estimated on one graph, so that a weight means the same in each."""
     pairs, least_variance = pool.candidates.union, np.mean(pool.influence**2, axis=1)
     n_fitted = np.bincount(pairs.ravel())[pairs].max(axis=1) + 2

@@ -74,7 +74,9 @@ def _serial_inflation(influence: Floats) -> Floats:
     return np.maximum(ratio, 1)
 
 
-def _rank_inflation(groups: Sequence[Floats], pairs: Pairs, terms: Floats, ranker: Callable[[Floats], Floats]) -> Floats:
+def _rank_inflation(
+    groups: Sequence[Floats], pairs: Pairs, terms: Floats, ranker: Callable[[Floats], Floats]
+) -> Floats:
     """The variance that ranking each group by itself adds, as a share of that of the `terms` whose mean is the weight.
 
     Influences take the scores as given, but scores are estimates too. Their error matters where columns are tightly

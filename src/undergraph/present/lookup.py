@@ -38,7 +38,7 @@ def _named_pairs(result: Record, pairs: Any) -> Pairs:
     if hasattr(pairs, "columns") and {"source", "target"} <= set(pairs.columns):
         pairs = zip(pairs["source"], pairs["target"], strict=True)
     listed = list(pairs) if pd.api.types.is_list_like(pairs) else [pairs]
-    if len(listed) == 2 and all(pd.api.types.is_hashable(name) and name in result.nodes for name in listed):
+    if len(listed) == 2 and any(pd.api.types.is_hashable(name) and name in result.nodes for name in listed):
         listed = [listed]
     for pair in listed:
         if not pd.api.types.is_list_like(pair) or len(pair) != 2:
