@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import mmwrite
 
 from undergraph import InputError
-from undergraph.tables import as_table, body, files, read_table, text
+from undergraph.tables import as_table, formats, read_table, text
 from undergraph.tables.columns import dense
 from undergraph.tables.lazy import is_lazy
 
@@ -71,6 +71,7 @@ SAME = {
     "gap below the header": f"{HEADER}\n\n{BODY}",
     "margins": ",,,,,\n" + "".join(f",{line},\n" for line in CLEAN.splitlines()),
     "filler below": CLEAN + ",,,\n" * 300,
+    "files joined end to end": CLEAN.replace(BODY.splitlines()[9], HEADER + "\n" + BODY.splitlines()[9]),
     "footer": CLEAN + "\nSource: the agency, 2020\nRows:,30\n",
     "labelled totals": DATED.to_csv() + f"Total,{SUMS}\nMean,0,1,2,3\n",
     "totals in another language": FRAME.to_csv() + f"Yhteensä,{SUMS}\n",
@@ -141,8 +142,7 @@ def test_missed_samples_stay_as_gaps_and_sparse_rows_stay_too(saved):
         assert_array_equal(table.values, values)
 
 
-def test_a_file_in_many_pieces(saved, monkeypatch):
-    monkeypatch.setattr(body, "_PIECE_BYTES", 1)
+def test_odd_cells_far_down_a_file(saved):
     values = np.tile(VALUES, (300, 1))
     frame = pd.DataFrame(values, columns=list(NAMES)).assign(note="two\nlines").astype({"flow": object})
     frame.loc[8000, "flow"] = f"({-values[8000, 2]})" if values[8000, 2] < 0 else f"${values[8000, 2]}"
@@ -170,19 +170,18 @@ def with_row(row, at=5):
     [
         ("", "empty"),
         (FRAME.to_json(), "JSON"),
-        (CLEAN.replace(",", ":"), "delimiter=CHARACTER"),
+        (CLEAN.replace(",", ":"), "delimiter="),
         (HEADER, "no rows of data"),
         (with_row("1,2,3"), "Row 5 has 3 cells"),
         (with_row("1,2,3,4,5"), "Row 5 has 5 cells, but the header has 4"),
         (with_row("1,2,3,4,5").split("\n", 1)[1], "Row 4 has 5 cells"),
         (with_row("1,2,dry,4", at=2), "'dry' in row 2"),
         (with_row("dry,2,3,4", at=32), "'dry' in row 32"),
-        (with_row(HEADER), "'Größe' in row 5"),
-        (with_row('1,"2,3,4'), "quotation mark on line 5"),
+        (with_row('1,"2,3,4'), "quotation mark in row 5"),
         (CLEAN.replace(".", ","), "cells, but the header has 4"),
         (gzip.compress(CLEAN.encode())[:-30], "Cannot read"),
         (bytes(range(256)) * 9, "not text"),
-        (b"PK\x03\x04 and no more", "spreadsheet"),
+        (b"PK\x03\x04 and no more", "Cannot read"),
     ],
 )
 def test_refusals(content, message, saved):
@@ -244,7 +243,7 @@ def test_numbers_typed_as_text_beside_stored_ones(tmp_path):
 @pytest.mark.parametrize("large", [False, True])
 def test_binary_formats(large, tmp_path, monkeypatch, saved):
     zarr, anndata = pytest.importorskip("zarr"), pytest.importorskip("anndata")
-    monkeypatch.setattr(files, "_IN_MEMORY_BYTES", 0 if large else 10**6)
+    monkeypatch.setattr(formats, "_IN_MEMORY_BYTES", 0 if large else 10**6)
     np.save(tmp_path / "a.npy", VALUES)
     sp.save_npz(tmp_path / "a.npz", sp.csr_array(VALUES))
     zarr.save_array(str(tmp_path / "a.zarr"), VALUES)

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from undergraph.arrays import Floats, Mask
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "<na>", "#n/a", "#na", "#nv", "null", "\\n", "none", "nil"}
-    | {"missing", "-", "--", "---", "—", "?", ".", "..", "..."}
+    | {"#null!", "missing", "-", "--", "---", "—", "?", ".", "..", "..."}
 )
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _MINUS_SIGNS = str.maketrans("−–‐", "---")
@@ -26,7 +26,7 @@ def _number_pattern(point: str, separators: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:(?:[{separators}]\d{{2}})*[{separators}]\d{{3}})+"
     return re.compile(
         rf"(?P<before>[-+(]?) ?[$€£¥₹]? ?(?P<sign>-?)(?=[{point}]?\d)(?P<whole>{grouped}|\d*)"
-        rf"(?:[{point}](?P<fraction>\d*))?(?:[ed](?P<exponent>[-+]?\d+))? ?(?P<unit>[%$€£¥₹]?)(?P<after>[-)]?)"
+        rf"(?:[{point}](?P<fraction>\d*))?(?:[ed](?P<exponent>[-+]?\d{{1,4}}))? ?(?P<unit>[%$€£¥₹]?)(?P<after>[-)]?)"
     )
 
 
@@ -35,7 +35,7 @@ _DATE = re.compile(
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b.*|\d{4}-\d\d(?:-\d\d.*)?|\d\d?:\d\d\b.*|\d{4}[- ]?[qw]\d\d?"
     r"|(?:\d\d?[-. ]+)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]+\d[\d, :]*"
 )
-_WITH_UNIT = re.compile(r"(.*\d) ?([^\d\s.,]\S{0,9})")
+_WITH_UNIT = re.compile(r"(.*\d) ?([^\d\s.,_-]\S{0,9})")
 
 
 def tidy(text: str) -> str:
@@ -57,12 +57,16 @@ def key(name: object) -> str:
 
 
 def label_text(label: object) -> str:
-    """A label that was read as the number 12.0 is 12."""
+    """A label that was read as the number 12.0 is 12, and an empty cell has none."""
+    if pd.isna(label) is True:
+        return ""
     return f"{label:.15g}" if isinstance(label, float) else str(label)
 
 
 def to_number(folded: str, decimal: str = ".") -> float | None:
     """The number that folded text spells with this decimal mark, or None."""
+    if decimal == "." and folded.removeprefix("-").replace(".", "", 1).isdecimal():
+        return float(folded)
     match = _NUMBER[decimal].fullmatch(folded)
     if match is None:
         return float(folded) if folded.lstrip("+-") in ("inf", "infinity") else _TRUTH.get(folded)
@@ -94,7 +98,7 @@ class DecimalMark(NamedTuple):
         if self.mark is None and self.ambiguous is not None:
             raise InputError(
                 f"The number {self.ambiguous} may have decimals or a thousands separator, and no other number settles "
-                "it. Name the decimal mark, with decimal='.' or decimal=','."
+                f"it. Name the decimal mark, with {spell(decimal='.')} or {spell(decimal=',')}."
             )
         return self.mark
 
@@ -123,8 +127,7 @@ class Parsed(NamedTuple):
 def parse_column(cells: pd.Series, decimal: str) -> Parsed:
     """Read a column of text or mixed objects. A unit that follows every number, as in "12 kg", is left off."""
     codes, distinct = pd.factorize(cells.to_numpy(object, na_value=None))
-    texts = [fold(cell) for cell in distinct if isinstance(cell, str)]
-    unit = _shared_unit(texts)
+    unit = _shared_unit(fold(cell) for cell in distinct if isinstance(cell, str))
     values = [_value(cell, decimal, unit) for cell in distinct]
     if None in values:  # A column may have been pasted from a source that uses the other mark.
         other = [_value(cell, "," if decimal == "." else ".", unit) for cell in distinct]
@@ -133,7 +136,7 @@ def parse_column(cells: pd.Series, decimal: str) -> Parsed:
     return Parsed(np.array([*values, math.nan], float)[codes], words[codes])
 
 
-def _shared_unit(texts: list[str]) -> str:
+def _shared_unit(texts: Iterable[str]) -> str:
     unit = ""
     for text in texts:
         if text not in MISSING:

@@ -1,6 +1,5 @@
 """Read files of labels: edge lists, and tables that describe nodes."""
 
-import os
 import re
 from collections.abc import Collection, Container, Hashable
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -9,28 +8,18 @@ import numpy as np
 import pandas as pd
 
 from undergraph.arrays import Floats
-from undergraph.errors import InputError
-from undergraph.tables.body import column_names, read_body
-from undergraph.tables.cells import fold, key, parse_column, tidy, to_number
-from undergraph.tables.columns import FILE_ROWS
-from undergraph.tables.files import read_stored
-from undergraph.tables.layout import find_list
+from undergraph.errors import InputError, spell
+from undergraph.tables.cells import fold, key, parse_column, to_number
+from undergraph.tables.columns import FILE_ROWS, Columns
+from undergraph.tables.files import File, read_file
 from undergraph.tables.matrix import as_matrix
-from undergraph.tables.text import Reading, open_document
+from undergraph.tables.text import DELIMITERS, Reading
 from undergraph.wording import list_names
 
-File: TypeAlias = str | os.PathLike[str]
 Spelling: TypeAlias = Literal["exact", "merge"] | None
 """What to do with labels that differ only in case or a final point: tell them apart, join them, or refuse."""
 
-_ENDS = [("source", "target"), ("from", "to"), ("parent", "child"), ("src", "dst"), ("src", "dest"), ("tail", "head")]
-_ENDS += [("origin", "destination"), ("start", "end"), ("u", "v"), ("i", "j"), ("von", "nach"), ("cause", "effect")]
-_ENDS += [("fromnodeid", "tonodeid"), ("fromnode", "tonode"), ("sourceid", "targetid"), ("fromid", "toid")]
-_ENDS += [
-    (stem + first, stem + second)
-    for stem in ("node", "vertex", "var", "variable", "gene", "protein", "id", "name")
-    for first, second in ("12", "ab", "ij")
-]
+_ENDS = [("source", "target"), ("from", "to"), ("parent", "child"), ("src", "dst"), ("node1", "node2"), ("u", "v")]
 _COORDINATES = ("x", "y", "lat", "latitude", "lon", "long", "lng", "longitude")
 _NODE_COLUMNS = ("node", "name", "id", "group", "label", *_COORDINATES)
 _WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]00?)?(?:e\+?00?)?")
@@ -44,23 +33,16 @@ class _Labels(NamedTuple):
     notices: tuple[str, ...]
 
 
-def read_labels(path: File, reading: Reading, known: Collection[str], delimiters: str = ",;\t| ") -> _Labels:
-    if (stored := read_stored(path, reading)) is not None:
-        if not isinstance(stored, np.ndarray | pd.DataFrame) or stored.ndim not in (1, 2):
-            raise InputError(f"{path} must hold a list of labels, or a table of them.")
-        return _Labels(pd.DataFrame(stored), True, ".", ())
-    document = open_document(path, reading, delimiters)
-    layout, certain = find_list(document, reading.header_row, known)
-    frame, _ = read_body(document, layout, as_text=True)
-    for position in frame:
-        codes, labels = pd.factorize(frame[position])
-        frame[position] = np.array([*map(tidy, labels), ""], object)[codes]
-    filled = frame.to_numpy() != ""
-    frame.columns = pd.Index(column_names(layout, frame, filled))
-    wanted = np.where(frame.columns == "", filled.any(axis=0), ~frame.columns.duplicated())
-    wanted &= filled.any(axis=0) | (layout.names is not None)
-    frame.columns = pd.Index([f"column {at + 1}" if name == "" else name for at, name in enumerate(frame.columns)])
-    return _Labels(frame.loc[filled.any(axis=1), wanted], certain, layout.decimal or ".", layout.notices)
+def read_labels(path: File, reading: Reading, known: Collection[str], delimiters: str = DELIMITERS) -> _Labels:
+    found = read_file(path, reading, known, delimiters)
+    if isinstance(found, Columns):
+        texts = {name: found.column(at).to_numpy(object, na_value="") for at, name in enumerate(found.names)}
+        frame = pd.DataFrame(texts, found.row_labels, dtype=object)
+        header_known = reading.header_row is not None or isinstance(found.names[0], str)
+        return _Labels(frame, header_known, found.decimal or ".", found.notices)
+    if not isinstance(found, np.ndarray | pd.DataFrame) or found.ndim not in (1, 2):
+        raise InputError(f"{path} must hold a list of labels, or a table of them.")
+    return _Labels(pd.DataFrame(found), True, ".", ())
 
 
 def with_header(frame: pd.DataFrame) -> pd.DataFrame:
@@ -84,7 +66,7 @@ def one_spelling(labels: pd.Series, spelling: Spelling) -> pd.Series:
                 continue
             raise InputError(
                 f"The labels {first!r} and {label!r} (row {labels.index[labels == label][0]}) differ only in "
-                "spelling. Pass labels='merge' if they mean the same, or labels='exact' if they do not."
+                f"spelling. Pass {spell(labels='merge')} if they mean the same, or {spell(labels='exact')} if not."
             )
         if first != label:
             respelled[label] = first
@@ -171,7 +153,7 @@ def _refuse_doubtful_header(ends: pd.DataFrame) -> None:
     if len(ends) > 1 and not numbers and not ends.iloc[1:].isin(first).any(axis=None):
         raise InputError(
             f"Cannot tell whether {list_names(first)} in row {ends.index[0]} is the header or an edge. "
-            f"Pass header_row={ends.index[0]} if it is the header, or header_row=0 if it is an edge."
+            f"Pass {spell(header_row=int(ends.index[0]))} if it is the header, or {spell(header_row=0)} if not."
         )
 
 

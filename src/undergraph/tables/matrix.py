@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from undergraph.arrays import Floats
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.tables.cells import key
 from undergraph.tables.columns import Columns, dense
 from undergraph.tables.conversion import StrayCellError
@@ -28,7 +28,7 @@ def as_matrix(data: Any) -> tuple[Floats, tuple[Hashable, ...]]:
     if min(columns.block.shape) > MOST_NODES:
         raise InputError(
             f"The matrix has {min(columns.block.shape):,} rows, and a dense one may have {MOST_NODES:,}. "
-            "Fit the samples that it came from, or use fit_oracle, which reads only a few entries."
+            f"Fit the samples that it came from, or use {spell('fit_oracle')}, which reads only a few entries."
         )
     matrix, names = square(columns)
     return _symmetric(matrix, names), names
@@ -47,7 +47,7 @@ def square(columns: Columns) -> tuple[Floats, tuple[Hashable, ...]]:
     if n_rows != len(names) or n_rows == 0:
         raise InputError(
             f"The matrix must be square, but has {n_rows:,} rows and {len(names):,} columns of numbers. "
-            "If its rows are samples, use fit."
+            f"If its rows are samples, use {spell('fit')}."
         )
     matrix = np.asarray(dense(values), float)
     labellings = [converted.column(position).tolist() for position in aside]
@@ -109,7 +109,8 @@ def _symmetric(matrix: Floats, names: tuple[Hashable, ...]) -> Floats:
     for row, column in np.argwhere(np.abs(matrix - matrix.T) > _rounding(matrix))[:1]:
         raise InputError(
             f"The matrix is not symmetric: {cell(row, column)} holds {matrix[row, column]:.6g}, but "
-            f"{cell(column, row)} holds {matrix[column, row]:.6g}. Correct it, or use fit if its rows are samples."
+            f"{cell(column, row)} holds {matrix[column, row]:.6g}. Correct it. "
+            f"If its rows are samples, use {spell('fit')}."
         )
     return (matrix + matrix.T) / 2
 

@@ -1,33 +1,32 @@
-"""A text file or a spreadsheet, as delimited text."""
+"""A file's bytes, and the cells of delimited text."""
 
-import bz2
-import codecs
 import csv
-import gzip
 import io
-import lzma
 import os
 import re
 import sys
 import zipfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any
 
-from undergraph.errors import InputError
-from undergraph.tables.cells import find_decimal_mark
+import numpy as np
+import pandas as pd
+from xopen import xopen
+
+from undergraph.arrays import Ints
+from undergraph.errors import InputError, spell
+from undergraph.tables.cells import MISSING, find_decimal_mark, tidy
 
 MOST_BYTES = 4_000_000_000
-"""Of text, after decompression. Reading takes about twice as much memory."""
-SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
-_COMMENTS = (b"# ", b"##", b"!")
-_HEAD_ROWS, _TAIL_ROWS, _FEWEST_ROWS, _PREVIEW_BYTES = 200, 30, 12, 1 << 20
+"""Of text or a spreadsheet, once unpacked."""
+DELIMITERS = ",;\t| "
+_BLOCK_BYTES, _SAMPLE_BYTES = 1 << 20, 1 << 14
+_MISSING_SPELLINGS = sorted({case(word) for word in MISSING for case in (str, str.upper, str.title)} | {"NaN"})
+csv.field_size_limit(2**31 - 1)
 
 
 @dataclass(frozen=True)
@@ -44,194 +43,108 @@ class Reading:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be a point or a comma; it is {self.decimal!r}.")
-        if self.delimiter is not None and (
-            len(self.delimiter.encode(errors="ignore")) != 1 or self.delimiter in '"\r\n'
-        ):
+        if self.delimiter is not None and not re.fullmatch(r"[\x01-\t -!#-~]", self.delimiter):
             raise InputError(f"The delimiter must be one ASCII character, such as ';'; it is {self.delimiter!r}.")
         if self.header_row is not None and self.header_row < 0:
-            raise InputError(f"Rows are counted from 1, so header_row={self.header_row} names none.")
+            raise InputError(f"Rows are counted from 1, so {spell(header_row=self.header_row)} names none.")
+
+    def refuse_all_but(self, *usable: str, kind: str) -> None:
+        for option, value in vars(self).items():
+            if value is not None and option not in usable:
+                raise InputError(f"{spell(**{option: value})} does not apply to {kind}.")
 
 
-class Row(NamedTuple):
-    cells: list[str]
-    start: int
-    end: int
-    """`start` and `end` are places in the text."""
+def read_blocks(path: str | os.PathLike[str]) -> list[bytes]:
+    """The content of a file, or of standard input for "-", unpacked."""
+    with ExitStack() as stack:
+        stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        if Path(path).suffix.lower() == ".zip":
+            archive = zipfile.ZipFile(stream)
+            members = [name for name in archive.namelist() if not re.search("/$|^__MACOSX", name)]
+            if len(members) != 1:
+                raise InputError(f"The archive holds {len(members)} files. Unpack it, and name the one to read.")
+            stream = archive.open(members[0])
+        unpacked = stack.enter_context(xopen(stream, "rb", threads=0))
+        check_size(os.path.getsize(path) if os.path.isfile(path) else 0)
+        blocks = []
+        while block := unpacked.read(_BLOCK_BYTES):
+            blocks.append(block)
+            check_size(len(blocks) * _BLOCK_BYTES)
+        return blocks
 
 
-@dataclass(frozen=True)
-class Document:
-    text: bytes
-    """UTF-8, so that a large file is held only once. Every line ends in a line feed."""
-    delimiter: str
-    decimal: str | None = None
-    notices: tuple[str, ...] = ()
-
-    def rows(self, start: int = 0, stop: int | None = None) -> Iterator[Row]:
-        end, limit = start, len(self.text) if stop is None else stop
-
-        def lines() -> Iterator[str]:
-            nonlocal end
-            while end < limit:
-                begin, end = end, self.text.index(b"\n", end) + 1
-                yield self.text[begin:end].decode(errors="replace")
-
-        try:
-            for cells in csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=True):
-                yield Row(cells, start, end)
-                start = end
-        except csv.Error:
-            raise self.unclosed_quote(start) from None
-
-    def unclosed_quote(self, start: int) -> InputError:
-        line = self.text.count(b"\n", 0, start) + 1
-        return InputError(f"A quotation mark on line {line} is never closed. Close it, or remove it.")
-
-    def head(self, at_least: int = 0) -> list[Row]:
-        """The first rows: enough to see some of the table below its comments, or below row `at_least`."""
-        found = []
-        for row in self.rows():
-            found.append(row)
-            if self.text.startswith(_COMMENTS, row.start):
-                at_least = max(at_least, len(found))
-            enough = len(found) >= _HEAD_ROWS or row.end > _PREVIEW_BYTES
-            if enough and len(found) >= at_least + _FEWEST_ROWS:
-                break
-        return found
-
-    @cached_property
-    def tail(self) -> list[Row]:
-        """The last lines that hold anything, as far back as each line is a whole row."""
-        found: list[Row] = []
-        end, filler = len(self.text), self.delimiter.encode() + b' \t\n"'
-        while end and len(found) < _TAIL_ROWS and (len(found) < 3 or found[0].end - end < _PREVIEW_BYTES):
-            start = self.text.rfind(b"\n", 0, end - 1) + 1
-            if self.text.count(b'"', start, end) % 2:
-                return [Row([], end, end), *found[::-1]]
-            if found or self.text[start:end].strip(filler):
-                found.append(next(self.rows(start, end)))
-            end = start
-        return found[::-1]
+def check_size(n_bytes: int) -> None:
+    if n_bytes > MOST_BYTES:
+        raise InputError(f"A file may hold {MOST_BYTES / 1e9:g} GB once unpacked. Save larger data as .npy or Zarr.")
 
 
-def open_document(path: str | os.PathLike[str], reading: Reading, delimiters: str = ",;\t| ") -> Document:
-    """`path` may be "-", for standard input."""
-    content = _read_bytes(path)
-    if Path(path).suffix.lower() in SPREADSHEETS or content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _sheet_as_text(content, reading)
-    if reading.sheet is not None:
-        raise InputError(f"sheet={reading.sheet!r} applies to spreadsheets, and this is a text file.")
-    text = _as_utf8(content, reading.encoding)
-    del content
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    text = text.replace(b"\0", b"").removeprefix(codecs.BOM_UTF8)
-    if not re.search(rb"[^\s,;]", text):
-        raise InputError("The file is empty.")
-    if re.match(rb'\s*(\[\s*[\[{]|\{\s*"|<[!?a-z]+[ >])', text):
-        raise InputError("The file holds JSON, XML or HTML, which cannot be read. Save its table as CSV.")
-    text = text if text.endswith(b"\n") else text + b"\n"
-    return Document(text, reading.delimiter or _find_delimiter(text, delimiters), reading.decimal)
+def as_utf8(blocks: list[bytes], encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
+    """The text, with line feeds and no byte-order mark, and a notice if its encoding is a guess."""
+    from ftfy import guess_bytes
 
-
-def _read_bytes(path: str | os.PathLike[str]) -> bytes:
-    too_large = InputError(f"A text file may hold {MOST_BYTES / 1e9:g} GB. Save larger data as .npy or Zarr.")
     try:
-        with ExitStack() as stack:
-            stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-            stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
-            size = os.path.getsize(path) if os.path.isfile(path) else 0
-            if size > MOST_BYTES:
-                raise too_large
-            for signature, decompressor in _DECOMPRESSORS.items():
-                if stream.peek(8).startswith(signature):
-                    stream = stack.enter_context(decompressor(stream))
-            if Path(path).suffix.lower() == ".zip":
-                stream = stack.enter_context(_only_member(zipfile.ZipFile(stream)))
-            parts: list[bytes] = []
-            total = 0
-            while part := stream.read(size + 1 if size and not parts else 1 << 24):
-                parts.append(part)
-                if (total := total + len(part)) > MOST_BYTES:
-                    raise too_large
-            return b"".join(parts)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
-
-
-def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
-    members = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-    if len(members) != 1:
-        raise InputError(f"The archive holds {len(members)} files. Unpack it, and name the one to read.")
-    return archive.open(members[0])
-
-
-def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    if encoding is None and content.isascii():
-        return content
-    import chardet
-
-    encoding = encoding or chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise InputError("The file is not text. Save it as CSV, or give it the extension of its format.")
-    try:
-        return content.decode(encoding).encode()
+        used = encoding or guess_bytes(b"".join(block for block in blocks if not block.isascii()))[1]
+        text = io.TextIOWrapper(io.BytesIO(b"".join(blocks)), used).read().replace("\0", "").removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
-        raise InputError(
-            f"Cannot read the file as {encoding}: {error}. Name its encoding with encoding=NAME."
-        ) from None
+        raise InputError(f"Cannot decode the file: {error}. Name its encoding with {spell(encoding=...)}.") from None
+    blocks.clear()
+    if re.search("[\x02-\x08\x0e-\x19]", text[:_SAMPLE_BYTES]):
+        raise InputError("The file is not text. Save it as CSV, or give it the extension of its format.")
+    guess = f"The encoding was taken to be {used.removeprefix('sloppy-')}; {spell(encoding=...)} names another."
+    return text.encode(errors="replace"), () if encoding or used.startswith("utf") else (guess,)
+
+
+class DelimitedText:
+    def __init__(self, text: bytes, reading: Reading, delimiters: str = DELIMITERS) -> None:
+        self.text, self.decimal = text, reading.decimal
+        self.delimiter = reading.delimiter or _find_delimiter(text, delimiters)
+
+    def rows(self, stream: io.BytesIO | None = None) -> Iterator[list[str]]:
+        lines = map(bytes.decode, stream or io.BytesIO(self.text))
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
+
+    def lengths(self, first: int) -> Ints:
+        """The number of cells in each row from `first` on. pandas fills a short row in silence."""
+        return np.fromiter(map(len, islice(self.rows(), first, None)), np.int64)
+
+    def settle_decimal(self, numbers: Iterable[str]) -> None:
+        """A lone 1.234 is doubtful between semicolons, and a lone 1,234 between anything but commas."""
+        if self.decimal is None:
+            found = find_decimal_mark(numbers)
+            doubtful = self.delimiter == ";" or (self.delimiter != "," and "," in (found.ambiguous or ""))
+            self.decimal = found.mark or "." if found.ambiguous and not doubtful else found.settled()
+
+    def frame(self, first: int, width: int, verbatim: Collection[int] | None) -> pd.DataFrame:
+        """The rows from `first` on. The `verbatim` columns, or all for None, hold labels: only a blank is missing."""
+        stream = io.BytesIO(self.text)
+        for _ in islice(self.rows(stream), first):
+            pass
+        labels = range(width) if verbatim is None else verbatim
+        try:
+            return pd.read_csv(
+                stream,
+                sep=self.delimiter,
+                names=range(width),
+                converters=dict.fromkeys(labels, lambda cell: tidy(cell) or None),
+                na_values=_MISSING_SPELLINGS,
+                keep_default_na=False,
+                decimal=self.decimal or ".",
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                low_memory=False,
+            )
+        except pd.errors.ParserError:
+            lengths = self.lengths(first)
+            if lengths.max() > width:
+                return self.frame(first, lengths.max(), verbatim)
+            raise InputError(f"A quotation mark in row {first + len(lengths)} is never closed. Remove it.") from None
 
 
 def _find_delimiter(text: bytes, candidates: str) -> str:
-    # Lines from all through the file's opening, which may be a long preamble, and the start of each.
-    lines = [line for line in text[:_PREVIEW_BYTES].split(b"\n", 3000)[:3000] if line.strip()]
-    lines = [line for line in lines if not line.startswith(_COMMENTS)] or lines
-    sample = b"\n".join(line[:300] for line in lines[:: len(lines) // 30 + 1]).decode(errors="ignore")
-    if set(candidates).intersection(sample) <= {","}:  # With nothing to choose from, spare a slow import.
-        return ","
     from clevercsv.detect import Detector
 
-    dialect = Detector().detect(sample, delimiters=list(candidates))
+    start = comments.end() if (comments := re.match(rb"(?:#.*\n)+(?=.)", text)) else 0
+    dialect = Detector().detect(text[start : start + _SAMPLE_BYTES].decode(errors="ignore"), list(candidates))
     if dialect is None:
-        raise InputError("Cannot tell which character separates the cells. Name it with delimiter=CHARACTER.")
-    return dialect.delimiter if dialect.delimiter and dialect.delimiter in candidates else ","
-
-
-def _sheet_as_text(content: bytes, reading: Reading) -> Document:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else ExitStack() as archive:
-            if sum(member.file_size for member in getattr(archive, "filelist", ())) > MOST_BYTES:
-                raise InputError(f"A spreadsheet may unpack to {MOST_BYTES / 1e9:g} GB. Save larger data as .npy.")
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        name, notices = _choose_sheet(workbook, reading.sheet)
-        rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot read the file as a spreadsheet: {error}. Save it again as .xlsx or CSV.") from None
-    # Stored numbers are written with the mark of any numbers that were typed as text, so that one rule reads both.
-    typed = (cell for row in rows[:_HEAD_ROWS] for cell in row[:100] if isinstance(cell, str))
-    mark = reading.decimal or find_decimal_mark(typed).settled() or "."
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [repr(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else cell for cell in row]
-        for row in rows
-    )
-    return Document(text.getvalue().replace("\r", " ").encode(errors="replace"), ",", mark, notices)
-
-
-def _choose_sheet(workbook: Any, wanted: str | None) -> tuple[str, tuple[str, ...]]:
-    """The sheet that was asked for, or the one that dwarfs the others."""
-    names = workbook.sheet_names
-    listed = ", ".join(map(repr, names))
-    if wanted is not None:
-        if wanted not in names:
-            raise InputError(f"sheet={wanted!r} names no sheet. The sheets are {listed}.")
-        return wanted, ()
-    if len(names) == 1:
-        return names[0], ()
-    sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-    (second, _), (largest, name) = sorted((sheet.height * sheet.width, sheet.name) for sheet in sheets)[-2:]
-    if 5 * second > largest:
-        raise InputError(f"The workbook has several sheets: {listed}. Choose one, as with sheet={name!r}.")
-    return name, (f"The sheet {name!r} was read, as the others hold little.",) if second else ()
+        raise InputError(f"Cannot tell which character separates the cells. Name it with {spell(delimiter=...)}.")
+    return dialect.delimiter or ","  # A single column has none.
