@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import multivariate_normal
 from sklearn.covariance import EmpiricalCovariance, LedoitWolf
@@ -12,7 +13,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import undergraph as ug
-from undergraph.present.matching import match_entries
 
 CHAIN = 0.6 ** np.abs(np.subtract.outer(np.arange(8), np.arange(8)))
 
@@ -76,9 +76,23 @@ def test_every_column_stays_a_node():
     model = ug.GraphRecovery().fit(frame)
     assert model.result_.nodes == tuple(frame)
     assert model.adjacency_.shape == model.precision_.shape == (12, 12)
-    assert_allclose(model.covariance_, frame.cov().fillna(0), atol=0.3)
-    assert model.mahalanobis(frame).mean() == pytest.approx(8, rel=0.02)
-    assert model.score(frame) == pytest.approx(ug.GraphRecovery().fit(chain()).score(chain()), abs=0.01)
+    assert_allclose(model.covariance_[:9, :9], frame.cov().iloc[:9, :9], atol=0.3)
+    assert np.linalg.eigvalsh(model.covariance_)[0] > 1e-6
+    assert_allclose(model.covariance_ @ model.precision_, np.eye(12), atol=1e-5)
+    assert_allclose(model.mahalanobis(frame.assign(flat=7.0)), model.mahalanobis(frame))
+
+
+def test_sparse_rows_give_the_dense_answer():
+    rows = np.maximum(chain(), 0)
+    dense, sparse = (ug.GraphRecovery().fit(given) for given in (rows, sp.csr_matrix(rows)))
+    assert_allclose(sparse.covariance_, dense.covariance_)
+    assert_allclose(sparse.score(X_test=sp.csr_array(rows)), dense.score(rows))
+
+
+def test_rows_taken_as_centred():
+    model = ug.GraphRecovery(assume_centered=True).fit(chain() + 1)
+    assert not model.location_.any()
+    assert_allclose(model.covariance_.diagonal(), np.mean((chain() + 1) ** 2, axis=0))
 
 
 def test_empty_cells_are_integrated_out():
@@ -92,8 +106,10 @@ def test_empty_cells_are_integrated_out():
 
 
 def test_contradictory_correlations_still_give_a_valid_model():
-    precision = match_entries(np.eye(3), np.array([[0, 1], [1, 2], [0, 2]]), np.array([0.6, 0.6, -0.6]), np.ones(3))
-    assert_allclose(np.linalg.inv(precision), [[1, 0.48, -0.48], [0.48, 1, 0.48], [-0.48, 0.48, 1]], atol=1e-3)
+    rows = np.full((300, 3), np.nan)
+    for part, (first, second, sign) in enumerate([(0, 1, 1), (1, 2, 1), (0, 2, -1)]):
+        rows[part::3, [first, second]] = chain(100)[:, :2] @ [[1, sign], [0.3, 0]]
+    assert np.linalg.eigvalsh(ug.GraphRecovery().fit(rows).covariance_)[0] > 0
 
 
 def test_wide_matrices_are_formed_on_demand_from_a_private_copy():

@@ -1,6 +1,5 @@
 """Run tasks on threads or on a Dask cluster, and hold the BLAS library's own threads back."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -10,6 +9,7 @@ from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar
 
 import scipy.linalg  # noqa: F401  SciPy loads a BLAS of its own, which the controller must see.
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from undergraph.problem import Options
@@ -19,8 +19,9 @@ Task: TypeAlias = tuple[Any, ...]
 _ATTEMPTS = 6
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def available_cores(n_jobs: int | None = None) -> int:
+    """The threads that `n_jobs` asks for: None or -1 is every core that a container's quota allows, -2 all but one."""
+    return max(cpu_count() + 1 + (n_jobs or -1), 1) if n_jobs is None or n_jobs < 0 else int(n_jobs)
 
 
 @cache

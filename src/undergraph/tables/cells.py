@@ -53,7 +53,7 @@ def fold(text: str) -> str:
 
 def key(name: object) -> str:
     """A name as it compares loosely: "Node_1", "node 1" and R's "node.1" are the same."""
-    return "".join(filter(str.isalnum, fold(label_text(name))))
+    return "".join(filter(str.isalnum, fold(label_text(name)).casefold()))
 
 
 def label_text(label: object) -> str:

@@ -74,20 +74,25 @@ class Head:
     def is_data(self, row: Row) -> bool:
         return self.numbers(row) > 0 and not self.words(row) and not row.is_remark
 
+    def _is_familiar(self, row: Row) -> bool:
+        """Whether a row has a label that other rows use, and no more than one stray word among its numbers."""
+        labels = (fold(cell) for cell, held in zip(row.cells, row.kinds, strict=False) if held == WORD)
+        return self.words(row) <= 1 and not row.is_remark and any(self.labels[label] > 1 for label in labels)
+
     def is_filler(self, row: Row) -> bool:
         """Whether a row at the top of the table is a blank, units, or more of the header."""
         if self.numbers(row):
             return row.is_remark and not self.is_full(row)
         in_brackets = all(cell.strip()[:1] in "([-" for cell in row.cells) and self.width > 1
-        return bool(in_brackets or self.words(row)) or (not self.is_full(row) and self.labels[row.label] <= 1)
+        return not self._is_familiar(row) and (in_brackets or self.words(row) > 0 or not self.is_full(row))
 
     def is_footer(self, row: Row, summaries: Collection[str]) -> bool:
-        """Whether a row at the end is a note or a summary. One whose label the table uses elsewhere is neither."""
-        if self.labels[row.label] > 1 and not row.is_remark and row.label not in summaries:
-            return False
+        """Whether a row at the end is a note or a summary."""
         if row.label.rstrip(":") in summaries and self.labels[row.label] <= 1:
             return True
         numbers, words = self.numbers(row), self.words(row)
+        if self._is_familiar(row):
+            return False
         if not self.is_full(row):
             return bool(words) or row.is_remark or NUMBER not in row.kinds
         if self.numeric:

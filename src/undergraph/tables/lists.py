@@ -111,9 +111,9 @@ def read_edges(path: File, reading: Reading, *, labels: Spelling = None, nodes: 
 
 
 def _refuse_measurements(ends: pd.DataFrame) -> None:
-    """Nodes return from edge to edge, and are seldom named by fractions."""
-    numbers = pd.to_numeric(pd.Series(ends.to_numpy().ravel()), errors="coerce")
-    if len(ends) >= 5 and 2 * (numbers[numbers % 1 > 0].nunique()) > len(numbers):
+    """Nodes are seldom named by fractions."""
+    numbers = ends.apply(pd.to_numeric, errors="coerce")
+    if len(ends) >= 5 and (2 * numbers.where(numbers % 1 > 0).nunique() > len(ends)).any():
         raise InputError(
             "The first two columns hold measurements, not names of nodes. An edge list has a row for each edge, "
             "under the header source,target."
