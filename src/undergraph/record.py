@@ -1,8 +1,8 @@
 """What a result holds. `present` shows and stores it, and `result` adds the methods that users call."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import pandas as pd
 import scipy.sparse as sp
@@ -75,3 +75,38 @@ class Record:
     """Columns of `node_table` that the edges alone do not give, such as predictability and intervals."""
     pair_evidence: PairEvidence | None = None
     """Takes pairs of positions in `nodes`. It rests on the data, so it is not saved."""
+
+
+Result = TypeVar("Result", bound=Record)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Mapping[Hashable, Result]):
+    """The members of a `Recoveries`."""
+
+    results: dict[Hashable, Result]
+    pooled: Result
+    """The graph of all rows, each group centred and scaled by itself. The model was chosen on it."""
+    differences: pd.DataFrame
+    """Surest first: source, target, group_a, group_b, weight_a, weight_b, difference (b - a), std_error, probability.
+
+    For windows, the two groups are the periods before and after a change, each labelled by its first row.
+    """
+    p_value: float
+    """Of the hypothesis that all groups or windows have one network."""
+    changes: pd.DataFrame | None = None
+    """For windows, in order of time: `at` (the label of the first row after the change), `row` and `p_value`."""
+    notices: tuple[str, ...] = ()
+
+    def __getitem__(self, label: Hashable) -> Result:
+        return self.results[label]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    @property
+    def nodes(self) -> tuple[Hashable, ...]:
+        return self.pooled.nodes

@@ -1,43 +1,48 @@
-"""The result of `fit_groups` and `fit_windows`: a graph for each set of rows, and what differs between them."""
+"""The result of `fit_groups` and `fit_windows`, and `load`, which restores a result of either kind."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
 
-import pandas as pd
+from undergraph.present.archive import read_json
+from undergraph.present.comparison import comparison_around
+from undergraph.record import Comparison
+from undergraph.result import Presentable, Recovery
 
-from undergraph.result import Recovery
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recoveries(Mapping[Hashable, Recovery]):
+class Recoveries(Comparison[Recovery], Presentable):
     """A mapping from each group's or window's label to its result. All share their nodes and their model.
 
     A window's label is the time of its first row, or that row's position where the table has no clock.
+    `Comparison` describes the other members.
     """
 
-    results: dict[Hashable, Recovery]
-    pooled: Recovery
-    """The graph of all rows, each group centred and scaled by itself. The model was chosen on it."""
-    differences: pd.DataFrame
-    """Surest first: source, target, group_a, group_b, weight_a, weight_b, difference (b - a), std_error, probability.
+    def around(self, nodes: Any, steps: int = 1) -> Self:
+        """The part within `steps` edges of some nodes, in any of the graphs."""
+        return comparison_around(self, nodes, steps)
 
-    For windows, the two groups are the periods before and after a change, each labelled by its first row.
-    """
-    p_value: float
-    """Of the hypothesis that all groups or windows have one network."""
-    changes: pd.DataFrame | None = None
-    """For windows, in order of time: `at` (the label of the first row after the change), `row` and `p_value`."""
-    notices: tuple[str, ...] = ()
+    def plot_each(
+        self, labels: Sequence[Hashable] | None = None, *, positions: Any = None, groups: Any = None
+    ) -> "list[Axes]":
+        """Draw graphs side by side on one layout, with the pairs that differ marked, and return their axes.
 
-    def __getitem__(self, label: Hashable) -> Recovery:
-        return self.results[label]
+        Parameters
+        ----------
+        labels
+            The groups or windows to draw. By default up to six: of windows, one from each period between changes.
+        positions, groups
+            As for `save`.
+        """
+        from undergraph.present.plots import plot_each
 
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self.results)
+        return plot_each(self, labels, positions=positions, groups=groups)
 
-    def __len__(self) -> int:
-        return len(self.results)
 
-    @property
-    def nodes(self) -> tuple[Hashable, ...]:
-        return self.pooled.nodes
+def load(path: str | PathLike[str]) -> Recovery | Recoveries:
+    """Restore a result that `save` wrote as JSON. Nothing in the file is executed."""
+    return read_json(path, Recovery, Recoveries)

@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 
@@ -7,6 +10,7 @@ from undergraph.api.assemble import assemble
 from undergraph.filters import Filter
 from undergraph.model import Model
 from undergraph.problem import GoodnessOfFit, GraphEstimate
+from undergraph.recoveries import Recoveries
 from undergraph.result import Diagnostics
 
 ODD_NAMES = (
@@ -68,3 +72,58 @@ def lagged():
     )
     shocks = GraphEstimate(4, np.array([[2, 3]]), np.array([0.35]), "planted", np.array([0.04]), np.array([0.97]))
     return assemble(names, estimate, Diagnostics(n_rows=500), instantaneous=assemble(names, shocks))
+
+
+def with_weights(names, weights, **diagnostics):
+    pairs, weight = np.array(list(weights)), np.array(list(weights.values()))
+    estimate = GraphEstimate(len(names), pairs, weight, "planted", np.full(len(pairs), 0.03), np.full(len(pairs), 0.99))
+    return assemble(names, estimate, Diagnostics(n_rows=300, **diagnostics))
+
+
+@pytest.fixture
+def mixed():
+    effects = pd.DataFrame(
+        [
+            ("sex", "fate", "female", "lost", -0.6),
+            ("sex", "fate", "female", "=saved", 0.5),
+            ("sex", "fare", "male", None, -0.2),
+        ],
+        columns=["source", "target", "source_level", "target_level", "effect"],
+    )
+    result = with_weights(("sex", "fate", "fare", "age"), {(0, 1): 0.5, (0, 2): 0.2, (2, 3): -0.3})
+    return replace(result, kinds=("nominal", "nominal", "continuous", "count"), level_effects=effects)
+
+
+def compared(labels, changes=None):
+    """From the third label on, a-b is gone and c-d is new."""
+    names = tuple("abcde")
+    before, after = {(0, 1): 0.4, (1, 2): 0.3, (3, 4): -0.2}, {(1, 2): 0.3, (2, 3): 0.35, (3, 4): -0.2}
+    results = {
+        label: with_weights(names, after if at > 1 else before, details={"rows": [100 * at, 100 * at + 100]})
+        for at, label in enumerate(labels)
+    }
+    differences = pd.DataFrame(
+        {
+            "source": ["a", "c"],
+            "target": ["b", "d"],
+            "group_a": [labels[0]] * 2,
+            "group_b": [labels[2]] * 2,
+            "weight_a": [0.4, 0],
+            "weight_b": [0, 0.35],
+            "difference": [-0.4, 0.35],
+            "std_error": 0.05,
+            "probability": [1, 0.8],
+        }
+    )
+    return Recoveries(results, with_weights(names, before | after), differences, 1e-5, changes, ("Mind this.",))
+
+
+@pytest.fixture
+def groups():
+    return compared(["=well", ("mild", 2), "<i>ill"])
+
+
+@pytest.fixture
+def windows():
+    days = pd.date_range("2020-01-01", periods=5, freq="100D", tz="Europe/Berlin")
+    return compared(days, pd.DataFrame({"at": days[2:3], "row": [200], "p_value": [1e-5]}))

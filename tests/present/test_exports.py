@@ -15,7 +15,7 @@ import pytest
 import scipy.sparse as sp
 
 import undergraph as ug
-from undergraph.present.edge_csv import csv_cell, edges_csv
+from undergraph.present.edge_csv import edges_csv
 from undergraph.present.save import atomic_path, check_output
 
 VERSION_1 = Path(__file__).with_name("version-1.json")
@@ -75,13 +75,17 @@ def with_every_member(make_result):
 
 
 def assert_same(first, second):
-    for field in fields(ug.Recovery):
+    assert type(first) is type(second)
+    for field in fields(first):
         one, other = getattr(first, field.name), getattr(second, field.name)
         if isinstance(one, pd.DataFrame):
             pd.testing.assert_frame_equal(one, other, check_exact=True)
         elif isinstance(one, ug.Recovery):
-            assert type(other) is ug.Recovery
             assert_same(one, other)
+        elif field.name == "results":
+            assert list(one) == list(other)
+            for label in one:
+                assert_same(one[label], other[label])
         elif sp.issparse(one):
             np.testing.assert_array_equal(one.toarray(), other.toarray())
         elif isinstance(one, np.ndarray) or field.name == "node_columns":
@@ -101,7 +105,6 @@ def test_json_restores_every_member(make_result, tmp_path):
 def test_a_pair_at_several_lags_is_stored(lagged, tmp_path):
     lagged.save(tmp_path / "lags.json")
     assert_same(lagged, ug.load(tmp_path / "lags.json"))
-    assert READERS["json"](tmp_path / "lags.json").size() == len(lagged.edges)
 
 
 def test_only_files_that_version_1_would_misread_are_version_2(make_result, lagged, tmp_path):
@@ -123,6 +126,7 @@ def test_a_stored_file_of_version_1_loads(make_result):
     [
         tuple(np.arange(4)),
         (1, "1", 1.5, None),
+        (None, "None", "b", "c"),
         (("a", 1), ("a", 2), ("b", datetime.date(2020, 1, 1)), ("b", 2)),
         tuple(pd.date_range("2020-01-01", periods=4)),
         (b"\xff", "\x00\x1b", "\udc80", ""),
@@ -130,8 +134,9 @@ def test_a_stored_file_of_version_1_loads(make_result):
 )
 def test_names_of_any_type_survive(make_result, tmp_path, names):
     result = make_result(names)
-    for extension in ("json", "graphml", "gexf", "csv"):
+    for extension in ("json", "graphml", "gexf", "csv", "nodes.csv"):
         result.save(tmp_path / f"graph.{extension}")
+    assert (len(result.to_networkx()), result.to_networkx().size()) == (4, 2)
     assert_same(result, ug.load(tmp_path / "graph.json"))
     for extension in ("graphml", "gexf"):
         graph = READERS[extension](tmp_path / f"graph.{extension}")
@@ -160,7 +165,7 @@ def test_to_networkx_keeps_names_directions_and_loops(make_result):
     graph = result.to_networkx()
     assert tuple(graph) == result.nodes
     np.testing.assert_array_equal(nx.to_numpy_array(graph), result.adjacency.toarray())
-    assert graph.nodes[7] == {"self_loop": 0.5}
+    assert graph.nodes[7] == {"self_loop": 0.5, "kind": "count"}
 
 
 def test_pandas_reads_the_csv(odd, tmp_path):
@@ -169,14 +174,81 @@ def test_pandas_reads_the_csv(odd, tmp_path):
     pd.testing.assert_frame_equal(table, odd.edges.replace("=1+1", "'=1+1"), check_exact=True)
 
 
+def first_cells(result):
+    return {cell for row in csv.reader(io.StringIO(edges_csv(result), newline="")) for cell in row[:2]}
+
+
 @pytest.mark.parametrize("name", ["=A1", "+A1", "-A1", "@SUM(A1)", "\t=1", " =1", "-1+2", '=T("a,b")', "'=1"])
-def test_no_name_opens_as_a_formula(name):
-    assert next(csv.reader(io.StringIO(csv_cell(name)))) == ["'" + name]
+def test_no_name_opens_as_a_formula(make_result, name):
+    assert first_cells(make_result((name, "b", "c"))) == {"source", "target", "'" + name, "b"}
 
 
 @pytest.mark.parametrize("name", ["-3", "a=b", "'quoted'", "a;b", "a\rb"])
-def test_other_names_are_written_as_they_are(name):
-    assert next(csv.reader(io.StringIO(csv_cell(name), newline=""))) == [name]
+def test_other_names_are_written_as_they_are(make_result, name):
+    assert name in first_cells(make_result((name, "b", "c")))
+
+
+def test_a_name_with_a_semicolon_is_quoted(make_result):
+    assert '\n"a;=1","b",' in edges_csv(make_result(("a;=1", "b", "c")))
+
+
+def test_the_node_table_is_exported(odd, tmp_path):
+    odd.save(tmp_path / "study.nodes.csv", groups=["@x"] * 10)
+    table = pd.read_csv(tmp_path / "study.nodes.csv", keep_default_na=False, index_col=0)
+    expected = odd.node_table.rename({"=1+1": "'=1+1"}).assign(group="'@x")
+    pd.testing.assert_frame_equal(table, expected, check_dtype=False)
+    for extension in ("graphml", "gexf"):
+        odd.save(tmp_path / f"graph.{extension}")
+        graph = READERS[extension](tmp_path / f"graph.{extension}")
+        for column, values in odd.node_table.items():
+            assert nx.get_node_attributes(graph, column) == values.to_dict()
+
+
+def test_unsigned_edges_and_their_levels_are_exported(mixed, tmp_path):
+    for name in ("edges.csv", "levels.csv", "graph.graphml"):
+        mixed.save(tmp_path / name)
+    assert pd.read_csv(tmp_path / "edges.csv")["signed"].tolist() == [False, True, False]
+    assert nx.read_graphml(tmp_path / "graph.graphml").edges["sex", "fate"]["signed"] is False
+    lines = (tmp_path / "levels.csv").read_text().splitlines()
+    assert lines[2:] == ["sex,fate,female,'=saved,0.5", "sex,fare,male,,-0.2"]
+
+
+@pytest.mark.parametrize("extension", READERS)
+def test_every_lag_and_direction_is_exported(lagged, tmp_path, extension):
+    lagged.save(tmp_path / f"graph.{extension}")
+    for graph in READERS[extension](tmp_path / f"graph.{extension}"), lagged.to_networkx():
+        assert set(graph.edges(data="lag")) == set(lagged.edges[["source", "target", "lag"]].itertuples(index=False))
+
+
+def test_the_same_row_graph_is_exported(lagged, odd, tmp_path):
+    with atomic_path(tmp_path / "instantaneous.csv") as temporary:
+        lagged.save(temporary)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "instantaneous.csv"), lagged.instantaneous.edges)
+    with pytest.raises(ug.InputError, match="Only lagged links"):
+        odd.save(tmp_path / "instantaneous.csv")
+
+
+def test_groups_and_windows_are_restored_whole(groups, windows, tmp_path):
+    for result in groups, windows, replace(windows, differences=windows.differences[:0], changes=windows.changes[:0]):
+        result.save(tmp_path / "result.json")
+        assert_same(result, ug.load(tmp_path / "result.json"))
+
+
+def test_groups_are_exported(groups, tmp_path):
+    for name in ("differences.csv", "graphs.csv", "graph.gexf"):
+        groups.save(tmp_path / name)
+    expected = groups.differences.assign(group_a="'=well")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "differences.csv"), expected)
+    edges = pd.read_csv(tmp_path / "graphs.csv")
+    assert edges.query("differs")[["source", "group"]].to_numpy().tolist() == [["a", "'=well"], ["c", "<i>ill"]]
+    assert nx.read_gexf(tmp_path / "graph.gexf").size() == len(edges) == 9
+
+
+def test_the_part_of_groups_holds_what_is_near_in_any(groups):
+    part = groups.around("c")
+    assert part.nodes == part["=well"].nodes == ("b", "c", "d")
+    assert part.differences["source"].tolist() == ["c"]
+    assert [len(own.edges) for own in part.values()] == [1, 1, 2]
 
 
 def test_a_graph_without_edges_goes_into_every_format(make_result, tmp_path):
@@ -231,12 +303,12 @@ def test_saving_follows_a_link_and_keeps_permissions(odd, tmp_path):
     assert (target.read_text().startswith("source"), target.stat().st_mode & 0o777) == (True, 0o600)
 
 
-def test_text_formats_load_no_heavy_library(tmp_path):
+def test_csv_and_json_load_no_heavy_library(tmp_path):
     script = f"""
 import sys, undergraph as ug
 result = ug.load({str(VERSION_1)!r})
 result.summary(), repr(result)
-for extension in ("csv", "json", "graphml", "gexf"):
+for extension in ("csv", "json"):
     result.save("graph." + extension)
 print([name for name in ("matplotlib", "networkx", "sklearn", "scipy.stats") if name in sys.modules])
 """

@@ -1,5 +1,6 @@
 from xml.etree import ElementTree
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -64,3 +65,34 @@ def test_a_picture_is_the_same_every_time(make_result, tmp_path):
     for extension in ("png", "pdf"):
         assert (tmp_path / f"a.{extension}").read_bytes() == (tmp_path / f"b.{extension}").read_bytes()
     assert 0.01 < (imread(tmp_path / "a.png")[..., 0] < 0.9).mean() < 0.5
+
+
+def legend_of(owner):
+    return [text.get_text() for text in owner.get_texts() if "community" not in text.get_text()]
+
+
+def test_lags_and_unsigned_edges_are_explained(lagged, mixed, ax):
+    lagged.plot(ax=ax)
+    assert sorted(text.get_text() for text in ax.texts if text.get_text().isdigit()) == ["1", "1", "2", "3"]
+    assert (len(ax.collections[-1].get_offsets()), legend_of(ax.get_legend())[-1]) == (4, "same row")
+    assert legend_of(mixed.plot(ax=Figure().add_subplot()).get_legend()) == ["negative weight", "no sign"]
+
+
+def test_groups_share_a_layout_and_mark_their_differences(groups):
+    axes = groups.plot_each()
+    plt.close(axes[0].figure)
+    places = [np.vstack([line.get_xydata() for line in ax.lines]) for ax in axes]
+    assert_allclose(places[0], places[2])
+    bands = [[lines for lines in ax.collections if lines.zorder == 1] for ax in axes]
+    assert [sum(len(lines.get_segments()) for lines in own) for own in bands] == [2, 0, 2]
+    with pytest.raises(ug.InputError, match="some of these: '=well'"):
+        groups.plot_each(["nobody"])
+
+
+def test_windows_are_drawn_for_each_period_and_along_time(windows, ax, tmp_path):
+    windows.save(tmp_path / "windows.svg")
+    texts = ElementTree.parse(tmp_path / "windows.svg").getroot().itertext()
+    assert [text[:15] for text in texts if text.startswith("From")] == ["From 2020-01-01", "From 2020-10-27"]
+    _, gone, new, change = windows.plot("weights", ax=ax).lines
+    assert_allclose([gone.get_ydata(), new.get_ydata()], [[0.4, 0.4, 0, 0, 0], [0, 0, 0.35, 0.35, 0.35]])
+    assert change.get_xdata()[0] == 1.5

@@ -68,3 +68,47 @@ def test_covariance_is_refused_when_too_large_or_undefined(make_result):
         make_result(range(10_001)).covariance()
     with pytest.raises(ug.InputError, match="does not model a covariance"):
         make_result(NAMES, scale=None).covariance()
+
+
+def test_the_model_is_named_with_its_rivals(make_result):
+    model = ug.Model("partial correlations", rivals=(("a common factor", "it gains too little"),))
+    text = words(make_result(NAMES, model=model, filter=ug.Filter()))
+    assert "Model: Partial correlations. Not a common factor: it gains too little." in text
+
+
+@pytest.mark.parametrize(
+    ("fit", "exact", "said", "unsaid"),
+    [
+        (None, True, "false", "Fit:"),
+        (GoodnessOfFit(1.1, 0.3), False, "approximation", "The model fits"),
+        (GoodnessOfFit(9, 0), False, "allow for its error", "does not fit"),
+        (GoodnessOfFit(9, 0), True, "does not fit", "expect"),
+    ],
+)
+def test_only_an_exact_model_that_passed_a_test_is_said_to_fit(make_result, fit, exact, said, unsaid):
+    text = words(make_result(NAMES, goodness_of_fit=fit, model=ug.Model("a model", exact=exact)))
+    assert said in text
+    assert unsaid not in text
+
+
+def test_summary_gives_kinds_and_levels(mixed):
+    for phrase in (
+        "1 count: age. 2 nominal: sex, fate.",
+        "0 positive, 1 negative, 2 without a sign",
+        "sex = female goes with fate = =saved. sex = male goes with low fare.",
+    ):
+        assert phrase in words(mixed)
+
+
+def test_summary_gives_lags(lagged):
+    for phrase in ("4 directed edges and 1 same-row edge", "2 at lag 1, 1 at lag 2", "1 pair linked in both"):
+        assert phrase in words(lagged)
+
+
+def test_summary_gives_differences_and_changes(groups, windows):
+    assert repr(groups) == "<Recoveries: 2 differences between 3 groups, among 5 nodes>"
+    for phrase in ("networks differ (p = 1e-05)", "a and b: 0.40 in =well, 0.00 in <i>ill", "Mind this."):
+        assert phrase in words(groups)
+    assert "<i>" not in groups._repr_html_()
+    assert "Changes: At 2020-07-19" in words(windows)
+    assert "do not show" in words(replace(groups, p_value=0.4))

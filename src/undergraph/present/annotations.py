@@ -1,6 +1,5 @@
 """Match the user's coordinates and group labels to the nodes."""
 
-import math
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from undergraph.arrays import Floats, Ints
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.present.names import one_line
+from undergraph.present.nodes import node_table
+from undergraph.record import Record
 
 _LONGITUDE = ("lon", "long", "lng", "longitude")
 _LATITUDE = ("lat", "latitude")
@@ -41,7 +42,7 @@ def _positions(nodes: Sequence[Hashable], given: Any) -> tuple[Floats, bool]:
     if None in columns:
         columns = [column for column in table if _numbers(table[column]).notna().any()][:2]
     if len(columns) < 2:
-        raise InputError("positions needs two numbers for each node. Name their columns x and y, or lon and lat.")
+        raise InputError(f"{spell('positions')} needs two numbers for each node. Name them x and y, or lon and lat.")
     coordinates = np.column_stack([_numbers(table[column]).to_numpy(float, na_value=np.nan) for column in columns])
     coordinates = coordinates[rows]
     coordinates[(rows < 0) | ~np.isfinite(coordinates).all(axis=1)] = np.nan
@@ -53,7 +54,7 @@ def _positions(nodes: Sequence[Hashable], given: Any) -> tuple[Floats, bool]:
 def _groups(nodes: Sequence[Hashable], given: Any) -> list[str | None]:
     table, rows = _by_node("groups", nodes, given)
     if table.columns.empty:
-        raise InputError("groups needs a column of labels beside the nodes' names.")
+        raise InputError(f"{spell('groups')} needs a column of labels beside the nodes' names.")
     column = _column_named(table, _GROUP)
     if column is None:
         worded = [name for name in table if _numbers(table[name]).isna().all() and table[name].notna().any()]
@@ -89,7 +90,7 @@ def _by_node(option: str, nodes: Sequence[Hashable], given: Any) -> tuple[pd.Dat
     if not isinstance(given, pd.DataFrame):
         if not hasattr(given, "__len__") or len(given) != len(nodes):
             raise InputError(
-                f"{option} must be a mapping or DataFrame by name, or a list with all {len(nodes):,} nodes in order."
+                f"{spell(option)} must be a mapping or table by name, or a list of all {len(nodes):,} nodes in order."
             )
         return pd.DataFrame(list(given)), np.arange(len(nodes))
 
@@ -111,17 +112,25 @@ def _by_node(option: str, nodes: Sequence[Hashable], given: Any) -> tuple[pd.Dat
     if (rows < 0).all():
         known = ", ".join(one_line(name, 40) for name in nodes[:5]) + (", ..." if len(nodes) > 5 else "")
         raise InputError(
-            f"{option} names none of the nodes. It needs a column, index or keys with their names: {known}"
+            f"{spell(option)} names none of the nodes. It needs a column, index or keys with their names: {known}"
         )
     return table, rows
 
 
-def node_attributes(annotations: Annotations) -> dict[str, list[Any]]:
-    """Columns x, y and group for an export, with None where a node has no value."""
-    attributes: dict[str, list[Any]] = {}
-    if annotations.positions is not None:
-        for axis, values in zip("xy", annotations.positions.T, strict=True):
-            attributes[axis] = [None if math.isnan(value) else value for value in values.tolist()]
-    if annotations.groups is not None:
-        attributes["group"] = annotations.groups
-    return attributes
+def given_attributes(annotations: Annotations) -> pd.DataFrame:
+    """Columns x, y and group, for those that were given."""
+    columns: dict[str, Any] = (
+        {} if annotations.positions is None else dict(zip("xy", annotations.positions.T, strict=True))
+    )
+    return pd.DataFrame(columns | ({} if annotations.groups is None else {"group": annotations.groups}))
+
+
+def node_attributes(result: Record, annotations: Annotations) -> pd.DataFrame:
+    """All that an export says of each node, by position."""
+    table = node_table(result).reset_index(drop=True).join(given_attributes(annotations))
+    return table.assign(self_loop=list(map(result.self_loops.get, result.nodes))) if result.self_loops else table
+
+
+def filled_cells(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each row in Python's own types, without its empty cells."""
+    return [{key: cell for key, cell in row.items() if pd.notna(cell)} for row in table.to_dict("records")]

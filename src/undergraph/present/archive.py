@@ -1,4 +1,4 @@
-"""A whole `Recovery` as strict JSON, and back. The file is also a node-link graph for NetworkX."""
+"""A whole result as strict JSON, and back. The file is also a node-link graph for NetworkX."""
 
 import datetime
 import json
@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Hashable
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,30 +16,34 @@ from undergraph.arrays import Floats, Pairs, edge_matrix
 from undergraph.errors import InputError
 from undergraph.filters import Filter
 from undergraph.model import Model
-from undergraph.present.annotations import Annotations, node_attributes
-from undergraph.present.names import edge_ends, edge_figures, has_parallel_edges
+from undergraph.present.annotations import Annotations, filled_cells, given_attributes
+from undergraph.present.edges import edge_set, whole
 from undergraph.problem import GoodnessOfFit
-from undergraph.record import Diagnostics, Record
+from undergraph.record import Comparison, Diagnostics, Record, Result
 
 FORMAT = "undergraph"
 FORMAT_VERSION = 2
-Loaded = TypeVar("Loaded", bound=Record)
 
 _MATRICES = ("precision", "transition")
 _AS_THEY_ARE = ("directed", "n_queries", "certified", "recipe")
 _NAME_TYPES: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Hashable]]] = {
     "timestamp": (datetime.datetime, lambda name: name.isoformat(), pd.Timestamp),
     "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
+    "timedelta": (datetime.timedelta, lambda name: pd.Timedelta(name).isoformat(), pd.Timedelta),
     "bytes": (bytes, lambda name: name.decode("latin-1"), lambda text: text.encode("latin-1")),
     "float": (float, repr, float),
 }
 """Names that JSON has no type for: how each is written as text, and read back."""
 
 
-def json_text(result: Record, annotations: Annotations) -> str:
-    # A reader of version 1 would take unsigned edges for positive ones, and drop the same-row graph.
-    version = FORMAT_VERSION if "lag" in result.edges or "nominal" in (result.kinds or ()) else 1
-    document = {"format": FORMAT, "format_version": version} | _document(result, annotations)
+def json_text(result: Record | Comparison, annotations: Annotations) -> str:
+    """Version 1 is written unless its readers would go wrong: they know no unsigned edges, lags or groups."""
+    graph = whole(result)
+    version = FORMAT_VERSION if graph is not result or "lag" in graph.edges or "nominal" in (graph.kinds or ()) else 1
+    document = {"format": FORMAT, "format_version": version} | _document(graph, annotations)
+    if isinstance(result, Comparison):
+        each = [_name_record(label) | {"result": _document(own, Annotations())} for label, own in result.items()]
+        document["comparison"] = {name: _plain(getattr(result, name)) for name in _COMPARISON} | {"results": each}
     return json.dumps(document, allow_nan=False) + "\n"
 
 
@@ -48,15 +52,14 @@ def _document(result: Record, annotations: Annotations) -> dict[str, Any]:
     identifiers = pd.Series([node["id"] for node in nodes], dtype=object)
     if len(repeated := identifiers[identifiers.map(json.dumps).duplicated()]):
         raise InputError(f"Two nodes would both be saved under the name {repeated.iloc[0]!r}. Rename one of them.")
-    for attribute, values in node_attributes(annotations).items():
-        for node, value in zip(nodes, values, strict=True):
-            if value is not None:
-                node[attribute] = value
-    figures = edge_figures(result)
-    columns = [*identifiers.to_numpy()[edge_ends(result).T], *(_plain(result.edges[name].values) for name in figures)]
+    for node, attributes in zip(nodes, filled_cells(given_attributes(annotations)), strict=False):
+        node |= attributes
+    edges = edge_set(result)
+    figures = list(result.edges.columns[2:])
+    columns = [*identifiers.to_numpy()[edges.pairs.T], *(_plain(result.edges[name].to_numpy()) for name in figures)]
     diagnostics = vars(result.diagnostics) | {"set_aside": _records_by_name(result.diagnostics.set_aside, "reason")}
     return {
-        "multigraph": has_parallel_edges(result),
+        "multigraph": edges.has_parallel_edges,
         "graph": {},
         **{name: _plain(getattr(result, name)) for name in (*_AS_THEY_ARE, *_READERS, *_MATRICES)},
         "self_loops": None if result.self_loops is None else _plain(_records_by_name(result.self_loops, "weight")),
@@ -109,7 +112,8 @@ def _records_by_name(values: dict[Hashable, Any], key: str) -> list[dict[str, An
     return [_name_record(name) | {key: value} for name, value in values.items()]
 
 
-def read_json(path: str | PathLike[str], build: type[Loaded]) -> Loaded:
+def read_json(path: str | PathLike[str], single: type[Record], several: type[Comparison]) -> Any:
+    """What the file holds, as an instance of one of these two classes."""
     try:
         document = json.loads(Path(path).expanduser().read_bytes())
     except OSError as error:
@@ -121,12 +125,20 @@ def read_json(path: str | PathLike[str], build: type[Loaded]) -> Loaded:
     if (version := document.get("format_version")) not in (1, FORMAT_VERSION):
         raise InputError(f"{path} has format version {version}; this undergraph reads 1 and 2. Upgrade it.")
     try:
-        return _record(document, build)
+        graph, stored = _record(document, single), document.get("comparison")
+        if stored is None:
+            return graph
+        results = {_name(own["id"], own.get("type")): _record(own["result"], single) for own in stored["results"]}
+        members = {name: read(stored[name]) for name, read in _COMPARISON.items() if stored[name] is not None}
+        loaded = several(results, graph, **members)
+        if (edge_set(loaded).pairs < 0).any() or any(own.nodes != graph.nodes for own in results.values()):
+            raise ValueError("its parts do not have the same nodes")
+        return loaded
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"{path} is damaged ({type(error).__name__}: {error}). Save the result again.") from error
 
 
-def _record(document: dict[str, Any], build: type[Loaded]) -> Loaded:
+def _record(document: dict[str, Any], build: type[Result]) -> Result:
     """A member that the file lacks, being older than that member, is None."""
     nodes = tuple(_name(node["id"], node.get("type")) for node in document["nodes"])
     if len(set(nodes)) < len(nodes):
@@ -142,7 +154,7 @@ def _record(document: dict[str, Any], build: type[Loaded]) -> Loaded:
     readers = _READERS | dict.fromkeys(_MATRICES, matrix)
     readers["self_loops"] = lambda stored: _values_by_name(stored, "weight")
     readers["instantaneous"] = lambda stored: _record(stored, build)
-    members = {name: document.get(name) for name in _AS_THEY_ARE}
+    members: dict[str, Any] = {name: document.get(name) for name in _AS_THEY_ARE}
     members |= {name: read(document[name]) for name, read in readers.items() if document.get(name) is not None}
     return build(nodes, adjacency, edges, _diagnostics(document["diagnostics"]), **members)
 
@@ -173,7 +185,7 @@ def _numbers(stored: list[Any]) -> Any:
 
 
 def _filter(stored: dict[str, Any]) -> Filter:
-    numbers = {key: tuple(map(float, stored[key])) for key in ("coefficients", "knots")}
+    numbers: dict[str, Any] = {key: tuple(map(float, stored[key])) for key in ("coefficients", "knots")}
     evidence = None if stored["markov_p_value"] is None else float(stored["markov_p_value"])
     return Filter(**stored | numbers | {"markov_p_value": evidence})
 
@@ -198,6 +210,12 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "node_columns": lambda stored: {name: _numbers(values) for name, values in stored.items()},
 }
 """The members that `_plain` writes, each with the function that reads it back."""
+_COMPARISON: dict[str, Callable[[Any], Any]] = {
+    "differences": _table,
+    "p_value": float,
+    "changes": _table,
+    "notices": tuple,
+}
 
 
 def _diagnostics(stored: dict[str, Any]) -> Diagnostics:

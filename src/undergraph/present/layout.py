@@ -1,162 +1,106 @@
-"""Place nodes in the plane so that distances on the page follow distances in the graph.
+"""Place nodes in the plane, with strongly linked ones close together.
 
-Each component starts from classical scaling and is refined by stress majorisation. A large one
-keeps only the distances to its near neighbours and to a few pivots, so the cost is linear in its size.
-A large bushy tree is drawn in rings instead. Points are complex numbers, and an edge is about one unit long.
+rustworkx's spring layout draws each component. It tangles from a random start, costs the square of the number of
+nodes, flings components apart and lets edges cross nodes. So it is given a start and at most `_SPRING_NODES` nodes,
+and its drawings are packed and tidied here. Points are complex numbers, and neighbours are about one unit apart.
 """
 
 import numpy as np
+import rustworkx as rx
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import breadth_first_order, connected_components, dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
 from undergraph.arrays import Floats, Pairs, symmetric_matrix
 
 Points = NDArray[np.complex128]
 
-_ALL_PAIRS_NODES = 300
-_PIVOTS = 48
-_SECOND_NEIGHBOURS = 16
+_SPRING_NODES = 500
+_TIDIED_NODES = 150
+"""Larger graphs leave no room to move nodes off the edges."""
+_PIVOTS = 50
 _ASPECT = 1.4
 _GAP = 1.0
 
 
-def layout(n_nodes: int, pairs: Pairs) -> Floats:
+def layout(n_nodes: int, pairs: Pairs, weights: Floats) -> Floats:
     """Coordinates of shape (nodes, 2). Components are packed side by side, largest first."""
-    links = symmetric_matrix(n_nodes, pairs, np.ones(len(pairs)))
-    links.data[:] = 1
+    apart = pairs[:, 0] != pairs[:, 1]
+    pairs, sizes = pairs[apart], np.abs(weights[apart])
+    links = symmetric_matrix(n_nodes, pairs, np.maximum(sizes / (sizes.max(initial=0) or 1), 0.1) ** 2)
     _, component = connected_components(links, directed=False)
-    sizes = np.bincount(component)
-    members = sorted(np.split(np.argsort(component, kind="stable"), np.cumsum(sizes)[:-1]), key=len, reverse=True)
-    known: dict[bytes, Points] = {}
-    pieces = []
-    for nodes in members:
-        if len(nodes) <= 2:
-            pieces.append(np.arange(len(nodes), dtype=complex))
-            continue
-        part = links[nodes][:, nodes]
-        shape = part.indptr.tobytes() + part.indices.tobytes()
-        if shape not in known:
-            known[shape] = _coiled_if_thin(_lying_flat(_spread(_component_layout(part))))
-        pieces.append(known[shape])
+    ends = np.cumsum(np.bincount(component))[:-1]
+    members = sorted(np.split(np.argsort(component, kind="stable"), ends), key=len, reverse=True)
+    pieces = [
+        np.arange(len(nodes), dtype=complex) if len(nodes) <= 2 else _component(links[nodes][:, nodes])
+        for nodes in members
+    ]
     points = np.empty(n_nodes, complex)
     points[np.concatenate(members)] = np.concatenate(_packed(pieces))
+    if n_nodes <= _TIDIED_NODES:
+        points = _off_the_edges(points, np.column_stack(sp.triu(links).nonzero())[: 10 * _TIDIED_NODES])
+    return _plane(points)
+
+
+def _plane(points: Points) -> Floats:
     return np.column_stack([points.real, points.imag])
 
 
-def _component_layout(links: sp.csr_array) -> Points:
+def _component(links: sp.csr_array) -> Points:
+    return _lying_flat(_springs(links) if links.shape[0] <= _SPRING_NODES else _springs_on_cells(links))
+
+
+def _springs(links: sp.csr_array) -> Points:
+    """The library's layout, from classical scaling of the distances to some pivots (Brandes and Pich's PivotMDS)."""
     n_nodes, rng = links.shape[0], np.random.default_rng(0)
-    if n_nodes <= _ALL_PAIRS_NODES:
-        distances = dijkstra(links)
-        sources, targets = np.nonzero(distances)
-        lengths = distances[sources, targets]
-        weights = lengths**-2
-        n_steps = min(8 * n_nodes, 150)
-    else:
-        pivots, distances = _pivot_distances(links)
-        reach = distances.max(axis=0)
-        if links.nnz < 2.1 * n_nodes and reach.min() < np.sqrt(n_nodes):
-            return _radial_tree(links, int(reach.argmin()))
-        sources, targets, lengths, weights = _sparse_terms(links, pivots, distances, rng)
-        n_steps = 50
-    points = _classical_scaling(distances)
-    points *= np.sum(weights * lengths**2) / np.sum(weights * lengths * np.abs(points[sources] - points[targets]))
-    points += 0.2 * (rng.standard_normal(n_nodes) + 1j * rng.standard_normal(n_nodes))
-
-    weights = weights / np.bincount(sources, weights)[sources]
-    firsts = np.searchsorted(sources, np.arange(n_nodes))
-    weights, lengths, points = weights.astype(np.float32), lengths.astype(np.float32), points.astype(np.complex64)
-    move = np.zeros_like(points)
-    for _ in range(n_steps):
-        apart = points[sources] - points[targets]
-        pull = apart * (weights * (lengths / (np.abs(apart) + np.float32(1e-6)) - 1))
-        move = 0.7 * move + np.add.reduceat(pull, firsts)
-        points += move
-    return points.astype(complex)
+    squares = dijkstra(links, indices=rng.permutation(n_nodes)[:_PIVOTS], unweighted=True) ** 2
+    squares -= squares.mean(axis=0)
+    _, values, vectors = np.linalg.svd(squares - squares.mean(axis=1, keepdims=True), full_matrices=False)
+    start = vectors[:2].T * np.sqrt(values[:2])
+    start = start / np.abs(start).max() + rng.normal(0, 0.1 / np.sqrt(n_nodes), start.shape)
+    upper, graph = sp.triu(links, k=1).tocoo(), rx.PyGraph()
+    graph.extend_from_weighted_edge_list(list(zip(*upper.coords, upper.data / upper.data.mean(), strict=True)))
+    placed = rx.spring_layout(
+        graph, dict(enumerate(start.tolist())), k=n_nodes**-0.5, repulsive_exponent=3, num_iter=150, weight_fn=float
+    )
+    plane = np.array([placed[node] for node in range(n_nodes)])
+    return plane @ [1, 1j] / np.median(KDTree(plane).query(plane, k=2)[0][:, 1])
 
 
-def _radial_tree(links: sp.csr_array, centre: int) -> Points:
-    """Rings around the centre, with a wedge for each branch. Stress would pile a bushy tree's branches up."""
-    order, parent = (array.tolist() for array in breadth_first_order(links, centre))
-    leaves, depth, start, used = np.zeros((4, len(order)))
-    for node in order[:0:-1]:
-        leaves[node] = max(leaves[node], 1)
-        leaves[parent[node]] += leaves[node]
-    for node in order[1:]:
-        above = parent[node]
-        depth[node], start[node] = depth[above] + 1, start[above] + used[above]
-        used[above] += leaves[node]
-    ring = depth.astype(int)
-    share = np.cumsum(np.bincount(ring)) / len(order)
-    radius = (0.7 * np.sqrt(share[ring]) + 0.3 * depth / depth.max()) * 0.6 * np.sqrt(len(order))
-    return radius * (ring > 0) * np.exp(2j * np.pi * (start + leaves / 2) / leaves[centre])
-
-
-def _spread(points: Points) -> Points:
-    """Push apart the nodes that crowd each other, until each has a share of the area."""
-    points = points - points.mean()
-    area_each = 4 * np.pi * np.sqrt(np.linalg.det(np.cov(points.real, points.imag) + np.eye(2))) / len(points)
-    room = min(0.6, 0.87 * np.sqrt(area_each))
-    if area_each < 0.15:  # A small world: most nodes sit in its core. Fill a disc evenly instead.
-        rank = np.abs(points).argsort().argsort()
-        points, room = 0.45 * np.sqrt(rank + 0.5) * np.exp(1j * np.angle(points)), 0.6
-    move = np.zeros_like(points)
-    for _ in range(40):
-        plane = np.column_stack([points.real, points.imag])
-        nearest = KDTree(plane).query(plane, k=min(7, len(points)))[1][:, 1:]
-        apart = points[:, None] - points[nearest]
-        push = apart * np.maximum(room / (np.abs(apart) + 1e-9) - 1, 0)
-        if not push.any():
-            break
-        move = 0.7 * move + 0.25 * push.sum(axis=1)
+def _springs_on_cells(links: sp.csr_array) -> Points:
+    """Lay out cells of nearby nodes; then draw each node towards its neighbours, and away from those that crowd it."""
+    n_nodes, rng = links.shape[0], np.random.default_rng(0)
+    seeds = rng.permutation(n_nodes)[:_SPRING_NODES]
+    nearest_seed = dijkstra(links.power(-0.5), indices=seeds, min_only=True, return_predecessors=True)[2]
+    cell = np.unique(nearest_seed, return_inverse=True)[1]
+    belongs = sp.csr_array((np.ones(n_nodes), (np.arange(n_nodes), cell)))
+    points = _springs(belongs.T @ links @ belongs)[cell] * np.sqrt(n_nodes / _SPRING_NODES)
+    points += rng.standard_normal((n_nodes, 2)) @ [1, 1j]
+    move, total = np.zeros_like(points), links.sum(axis=1)
+    for pull in np.geomspace(0.5, 0.005, 50):
+        apart = points[:, None] - points[KDTree(_plane(points)).query(_plane(points), k=7)[1][:, 1:]]
+        push = apart * np.maximum(1 / (np.abs(apart) + 1e-9) - 1, 0)
+        move = 0.7 * move + 0.25 * push.sum(axis=1) + pull * (links @ points / total - points)
         points = points + move
     return points
 
 
-def _pivot_distances(links: sp.csr_array) -> tuple[list[int], Floats]:
-    """Pivots that lie far from each other, and their distances to all the nodes."""
-    pivots, rows, nearest = [], [], np.full(links.shape[0], np.inf)
-    for _ in range(_PIVOTS):
-        pivots.append(int(nearest.argmax()))
-        rows.append(dijkstra(links, indices=pivots[-1]))
-        nearest = np.minimum(nearest, rows[-1])
-    return pivots, np.array(rows)
-
-
-def _sparse_terms(
-    links: sp.csr_array, pivots: list[int], distances: Floats, rng: np.random.Generator
-) -> tuple[Floats, ...]:
-    """Sources in rising order, with targets, lengths and weights. A pivot speaks for the nodes around it."""
-    n_nodes, degree = links.shape[0], np.diff(links.indptr)
-
-    def step(nodes: Floats) -> Floats:
-        return links.indices[links.indptr[nodes] + rng.integers(degree[nodes])]
-
-    starts = np.repeat(np.arange(n_nodes), _SECOND_NEIGHBOURS)
-    walked = sp.csr_array((np.ones(len(starts)), (starts, step(step(starts)))), shape=links.shape)
-    second = (walked > 0) > (links + sp.eye_array(n_nodes) > 0)
-    near = sp.coo_array(links + 2 * second)
-    region = np.bincount(distances.argmin(axis=0), minlength=_PIVOTS)
-    pivot, node = np.nonzero(distances > 1)
-    far = distances[pivot, node]
-    terms = (
-        np.concatenate([near.coords[0], node]),
-        np.concatenate([near.coords[1], np.array(pivots)[pivot]]),
-        np.concatenate([near.data, far]),
-        np.concatenate([near.data**-2, np.minimum(np.minimum(region[pivot], n_nodes / _PIVOTS), far) / far**2]),
-    )
-    order = np.argsort(terms[0], kind="stable")
-    return tuple(term[order] for term in terms)
-
-
-def _classical_scaling(distances: Floats) -> Points:
-    squares = distances**2
-    squares = squares - squares.mean(axis=0)
-    squares -= squares.mean(axis=1, keepdims=True)
-    values, vectors = np.linalg.eigh(squares @ squares.T)
-    x, y = vectors[:, [-1, -2]].T @ squares / (np.abs(values[[-1, -2], None]) ** 0.25 + 1e-6)
-    return x + 1j * y
+def _off_the_edges(points: Points, pairs: Pairs) -> Points:
+    """Push each node and any edge that grazes it apart, so that the edge does not seem to end there."""
+    n_nodes = len(points)
+    room = max(np.ptp(points.real), _ASPECT * np.ptp(points.imag)) * min(0.02, 0.11 / np.sqrt(n_nodes))
+    for _ in range(40):
+        start, along = points[pairs[:, 0]], points[pairs[:, 1]] - points[pairs[:, 0]]
+        relative = (points[:, None] - start) / along
+        beside = np.abs(relative.real - 0.5) < 0.49
+        node, edge = np.nonzero(beside & (np.abs(relative.imag) * np.abs(along) < room))
+        share, side = relative[node, edge].real, relative[node, edge].imag
+        push = 0.4j * along[edge] * (np.copysign(room / np.abs(along[edge]), side) - side)
+        apart = points[:, None] - points
+        points = points + 0.3 * (apart * np.maximum(3 * room / (np.abs(apart) + 1e-9) - 1, 0)).sum(axis=1)
+        np.add.at(points, np.r_[node, pairs[edge, 0], pairs[edge, 1]], np.r_[push, push * (share - 1), -push * share])
+    return points
 
 
 def _lying_flat(points: Points) -> Points:
@@ -165,15 +109,6 @@ def _lying_flat(points: Points) -> Points:
     width, height = np.ptp(turned.real, axis=1) + 1, np.ptp(turned.imag, axis=1) + 1
     points = turned[np.argmin(np.where(width >= height, width * height, np.inf))]
     return points - complex(points.real.min(), points.imag.min())
-
-
-def _coiled_if_thin(points: Points) -> Points:
-    """A long chain would be one unreadable line, so it is wound into a spiral."""
-    pitch = points.imag.max() + 2
-    if points.real.max() < 10 * pitch:
-        return points
-    angle = np.sqrt(4 * np.pi * points.real / pitch + (2 * np.pi) ** 2)
-    return _lying_flat((pitch * angle / (2 * np.pi) + points.imag) * np.exp(1j * angle))
 
 
 def _packed(pieces: list[Points]) -> list[Points]:

@@ -1,14 +1,18 @@
 """Nodes' names as text."""
 
 import re
+from bisect import bisect
+from collections import Counter
 from collections.abc import Hashable, Sequence
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
 
-from undergraph.arrays import Ints
+from undergraph.arrays import Pairs
 from undergraph.record import Record
 
+_WORD = re.compile("[^ _]+[ _]*|[ _]+")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_ON_ONE_LINE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -48,18 +52,35 @@ def distinct_texts(names: Sequence[Hashable]) -> list[str]:
     return texts
 
 
-def edge_ends(result: Record, limit: int | None = None) -> Ints:
-    """The positions in `nodes` of each edge's source and target, shape (edges, 2), for the first `limit`."""
-    position = {name: index for index, name in enumerate(result.nodes)}
-    ends = [[position[name] for name in result.edges[column].iloc[:limit].tolist()] for column in ("source", "target")]
-    return np.array(ends, np.int64).T
+def short_labels(names: Sequence[str], limit: int) -> list[str]:
+    """Labels that tell the names apart. A long name keeps its rarest words, or all of them if those would not do."""
+    words = [_WORD.findall(name) for name in names]
+    uses = Counter(word.rstrip(" _") for own in words for word in {*own})
+
+    def shortened(own: list[str]) -> str:
+        rarest = sorted(range(len(own)), key=lambda at: uses[own[at].rstrip(" _")])
+        kept = rarest[: max(1, bisect(list(accumulate(len(own[at]) for at in rarest)), limit - 2))]
+        return one_line(
+            re.sub("…+", "…", "".join(word if at in kept else "…" for at, word in enumerate(own))), limit + 4
+        )
+
+    labels = [name if len(name) <= limit else shortened(own) for name, own in zip(names, words, strict=True)]
+    counts = Counter(labels)
+    return [label if counts[label] == 1 else name for name, label in zip(names, labels, strict=True)]
 
 
-def edge_figures(result: Record) -> list[str]:
-    """The numeric columns of `edges`."""
-    return [column for column in result.edges.columns if column not in ("source", "target")]
+def label_text(label: Hashable) -> str:
+    """A group's or a window's label on one line. A time at midnight is a date."""
+    if isinstance(label, tuple):
+        return ", ".join(map(label_text, label))
+    return one_line(label).removesuffix(" 00:00:00")
 
 
-def has_parallel_edges(result: Record) -> bool:
-    """Whether one source drives one target at several lags."""
-    return "lag" in result.edges and bool(pd.DataFrame(edge_ends(result)).duplicated().any())
+def ends_of(nodes: Sequence[Hashable], edges: pd.DataFrame) -> Pairs:
+    """The positions in `nodes` of each row's source and target."""
+    index = pd.Index(nodes, tupleize_cols=False)
+    return np.column_stack([index.get_indexer(edges[end]) for end in ("source", "target")])
+
+
+def edge_ends(result: Record) -> Pairs:
+    return ends_of(result.nodes, result.edges)

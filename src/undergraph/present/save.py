@@ -8,7 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from undergraph.errors import InputError
-from undergraph.record import Record
+from undergraph.present.annotations import Annotations, annotate
+from undergraph.present.archive import json_text
+from undergraph.present.edge_csv import table_csv
+from undergraph.present.networks import xml_bytes
+from undergraph.record import Comparison, Record
 
 FORMATS = ("csv", "json", "graphml", "gexf", "html", "png", "svg", "pdf")
 
@@ -31,9 +35,9 @@ def check_output(path: str | os.PathLike[str], formats: Collection[str] = FORMAT
 
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A temporary path with the same extension. It takes the place of `path` if the block ends well."""
+    """A temporary path that asks for the same format and table. It takes the place of `path` if the block ends well."""
     target = Path(os.path.realpath(Path(path).expanduser()))
-    temporary = target.with_name(f".undergraph-{os.urandom(6).hex()}{Path(path).suffix}")
+    temporary = target.with_name(f".undergraph-{os.urandom(6).hex()}.{_ending(path)[:20]}{Path(path).suffix}")
     try:
         try:
             yield temporary
@@ -46,30 +50,27 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
 
 
-def save(result: Record, path: str | os.PathLike[str], *, positions: Any = None, groups: Any = None) -> None:
-    content = _render(result, check_output(path), positions, groups)
+def save(
+    result: Record | Comparison, path: str | os.PathLike[str], *, positions: Any = None, groups: Any = None
+) -> None:
+    content = _render(result, check_output(path), _ending(path), annotate(result.nodes, positions, groups))
     with atomic_path(path) as temporary:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def _render(result: Record, extension: str, positions: Any, groups: Any) -> str | bytes:
-    """Each format is imported only when it is asked for."""
+def _ending(path: str | os.PathLike[str]) -> str:
+    """The part of a file's name before its extension and after any other dot, which may name a table."""
+    return Path(path).stem.rpartition(".")[2].lower()
+
+
+def _render(result: Record | Comparison, extension: str, table: str, annotations: Annotations) -> str | bytes:
+    """Pictures need matplotlib, which is slow to import."""
     if extension == "csv":
-        from undergraph.present.edge_csv import edges_csv
-
-        return edges_csv(result)
-
-    from undergraph.present.annotations import annotate
-
-    annotations = annotate(result.nodes, positions, groups)
+        return table_csv(result, table, annotations)
     if extension == "json":
-        from undergraph.present.archive import json_text
-
         return json_text(result, annotations)
     if extension in ("graphml", "gexf"):
-        from undergraph.present.networks import gexf_text, graphml_text
-
-        return (graphml_text if extension == "graphml" else gexf_text)(result, annotations)
+        return xml_bytes(result, annotations, extension)
     if extension == "html":
         from undergraph.present.report import report_html
 

@@ -1,26 +1,29 @@
 """What a picture of the graph shows, whether matplotlib or the report's page draws it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from undergraph.arrays import Floats, Ints, Pairs
+from undergraph.arrays import Floats, Ints, pair_keys, undirected_keys
 from undergraph.present.annotations import Annotations
+from undergraph.present.edges import EdgeSet, views, whole
 from undergraph.present.layout import layout
-from undergraph.present.names import edge_ends, one_line
+from undergraph.present.names import distinct_texts, one_line, short_labels
+from undergraph.present.nodes import communities
 from undergraph.present.summary import headline
-from undergraph.record import Record
+from undergraph.record import Comparison, Record
 from undergraph.wording import counted
 
 MAX_NODES = 5000
 MAX_EDGES = 20_000
+_MAX_EDGES_OF_ALL_VIEWS = 200_000
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes and dashes repeat what they say.
-POSITIVE, NEGATIVE, INK, MUTED = "#0072b2", "#d55e00", "#1f2933", "#7b8794"
-_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#000000", "#0072b2")
+# Colours for colour-blind readers, mostly Okabe and Ito's and Tol's. Shapes and dashes repeat what they say.
+POSITIVE, NEGATIVE, INK, MUTED, DIFFERING = "#0072b2", "#d55e00", "#1f2933", "#7b8794", "#ffe680"
+COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#332288", "#882255", "#999933", "#000000", "#aaeedd")
 _SHAPES = ("circle", "square", "triangle", "diamond")
 _MAX_GROUPS = 20
 
@@ -31,48 +34,82 @@ class Group(NamedTuple):
     shape: str
 
 
+class Stroke(NamedTuple):
+    label: str
+    colour: str
+    dashes: tuple[float, ...] = ()
+    """In widths of the line."""
+
+
 @dataclass(frozen=True)
 class Scene:
+    nodes: Ints
+    """The nodes that are shown, as positions in the result. All else counts in positions among these."""
     names: list[str]
+    labels: list[str]
+    """The names, shortened."""
     positions: Floats
     """Shape (nodes, 2), with y upwards."""
-    pairs: Pairs
-    """Each edge's ends, as positions in `names`."""
-    edges: pd.DataFrame
+    views: list[EdgeSet]
     group: Ints
     """Each node's position in `legend`."""
     legend: list[Group]
-    """One entry without a label, when no groups were given."""
+    """One entry without a label, when the nodes are not coloured."""
     notes: list[str]
 
-    @property
-    def opacity(self) -> float:
+    def opacity(self, edges: EdgeSet) -> float:
         """Lines fade as their total length grows, so that a dense graph is not one blot; sooner if it has colours."""
-        lengths = np.linalg.norm(self.positions[self.pairs[:, 0]] - self.positions[self.pairs[:, 1]], axis=1)
+        lengths = np.linalg.norm(np.diff(self.positions[edges.pairs], axis=1), axis=2)
         page_widths = lengths.sum() / (np.ptp(self.positions, axis=0).max() or 1.0)
-        return float(np.clip((50 if self.legend[0].label else 130) / max(page_widths, 1), 0.05, 0.85))
+        return float(np.clip((60 if self.legend[0].label else 130) / max(page_widths, 1), 0.05, 0.85))
 
 
-def strongest_part(result: Record) -> tuple[Ints, Pairs, list[str]]:
-    """The nodes to draw, the leading edges as pairs of positions among them, and a note if any are left out."""
-    pairs = edge_ends(result, MAX_EDGES)
-    nodes = np.arange(len(result.nodes))
+def strokes(edges: EdgeSet) -> tuple[Ints, list[Stroke]]:
+    """Each edge's position in a list of the kinds of line."""
+    signs = ("positive weight", "negative weight")
+    if "difference" in edges.figures:
+        signs = ("weight is higher in the second", "weight is lower in the second")
+    kinds = [Stroke(signs[0], POSITIVE), Stroke(signs[1], NEGATIVE, (2.5, 1.5)), Stroke("no sign", "#616e7c", (1, 0.6))]
+    return np.where(edges.signed, edges.weight < 0, 2), kinds
+
+
+def arrows(edges: EdgeSet) -> Floats:
+    """Which edges have a direction. Among lagged links, those of the same row have none."""
+    return np.broadcast_to(edges.directed & (edges.figures.get("lag", 1) != 0), len(edges.pairs))
+
+
+def bends(edges: EdgeSet) -> Floats:
+    """How far each edge is pulled to its right, in its own lengths, so that those of one pair stay apart."""
+    pointed, pair = arrows(edges), undirected_keys(*edges.pairs.T)
+    earlier = pd.Series(pair).groupby([np.where(pointed, pair_keys(edges.pairs), pair), pointed]).cumcount().to_numpy()
+    return 0.18 * (earlier + (pointed & pd.Series(pair).duplicated(keep=False).to_numpy()))
+
+
+def strongest_part(result: Record | Comparison) -> tuple[Ints, list[EdgeSet], list[str]]:
+    """The nodes to draw, each view's leading edges among them, and a note if any are left out."""
+    full, nodes = views(result), np.arange(len(result.nodes))
+    limit = min(MAX_EDGES, _MAX_EDGES_OF_ALL_VIEWS // len(full))
     if len(nodes) > MAX_NODES:
-        first_seen = np.sort(np.unique(pairs, return_index=True)[1])
-        if len(first_seen) > MAX_NODES:
-            pairs = pairs[: first_seen[MAX_NODES] // 2]
-        nodes = np.unique(pairs) if len(pairs) else nodes[:MAX_NODES]
-    notes = []
-    if len(pairs) < len(result.edges) or len(nodes) < len(result.nodes):
-        part = f"{counted(len(pairs), 'edge')} among {counted(len(nodes), 'node')}"
-        notes.append(f"Showing the strongest part: {part}. The whole graph has {headline(result)}.")
-    return nodes, np.searchsorted(nodes, pairs), notes
+        leading = pd.unique(np.vstack([view.pairs[:limit] for view in (full[0], *full[:0:-1])]).ravel())
+        nodes = np.sort(leading[:MAX_NODES]) if len(leading) else nodes[:MAX_NODES]
+    shown = []
+    for view in full:
+        view = view.rows(np.flatnonzero(np.isin(view.pairs, nodes).all(axis=1))[:limit])
+        differing = view.differing[np.isin(view.differing, nodes).all(axis=1)][:limit]
+        shown.append(replace(view, pairs=nodes.searchsorted(view.pairs), differing=nodes.searchsorted(differing)))
+    if len(nodes) == len(result.nodes) and all(len(view.pairs) <= limit for view in full):
+        return nodes, shown, []
+    part = f"up to {limit:,} edges among {counted(len(nodes), 'node')}"
+    return nodes, shown, [f"Showing the strongest part: {part}. The whole has {headline(result)}."]
 
 
-def build_scene(result: Record, annotations: Annotations) -> Scene:
-    nodes, pairs, notes = strongest_part(result)
+def build_scene(result: Record | Comparison, annotations: Annotations, community: Ints | None = None) -> Scene:
+    """Pass each node's `community` if it is at hand."""
+    nodes, shown, notes = strongest_part(result)
     if annotations.positions is None or np.isnan(annotations.positions[nodes]).all():
-        positions = layout(len(nodes), pairs)
+        positions = layout(
+            len(nodes), np.vstack([view.pairs for view in shown]), np.hstack([view.weight for view in shown])
+        )
     else:
         positions = annotations.positions[nodes]
         if annotations.geographic:
@@ -80,9 +117,18 @@ def build_scene(result: Record, annotations: Annotations) -> Scene:
         if missing := int(np.isnan(positions[:, 0]).sum()):
             _line_up_missing(positions)
             notes.append(f"Lined up at the bottom, for want of coordinates: {counted(missing, 'node')}.")
-    group, legend = group_styles(annotations, nodes)
-    names = [one_line(result.nodes[node]) for node in nodes]
-    return Scene(names, positions, pairs, result.edges.head(len(pairs)), group, legend, notes)
+    group, legend = group_styles(annotations.groups or _community_labels(whole(result), community), nodes)
+    names = [one_line(text) for text in distinct_texts([result.nodes[node] for node in nodes])]
+    return Scene(nodes, names, short_labels(names, 24), positions, shown, group, legend, notes)
+
+
+def _community_labels(result: Record, community: Ints | None) -> list[str | None] | None:
+    """None if colours would say nothing, or if the graph is too large to find its communities quickly."""
+    if len(result.edges) > MAX_EDGES:
+        return None
+    community = communities(result) if community is None else community
+    shared = np.bincount(community) > 1
+    return [f"community {own}" if shared[own] else None for own in community.tolist()] if shared.sum() > 1 else None
 
 
 def _line_up_missing(positions: Floats) -> None:
@@ -94,18 +140,18 @@ def _line_up_missing(positions: Floats) -> None:
     positions[missing] = low + gap * np.column_stack([column, -1.0 - row])
 
 
-def group_styles(annotations: Annotations, nodes: Ints) -> tuple[Ints, list[Group]]:
+def group_styles(groups: list[str | None] | None, nodes: Ints) -> tuple[Ints, list[Group]]:
     """The largest groups get a style each, and the remaining nodes share a grey one."""
-    if annotations.groups is None:
+    if groups is None:
         return np.zeros(len(nodes), np.int64), [Group("", INK, "circle")]
-    labels = [annotations.groups[node] for node in nodes]
+    labels = [groups[node] for node in nodes]
     sizes = Counter(label for label in labels if label is not None)
     index = {label: rank for rank, (label, _) in enumerate(sizes.most_common(_MAX_GROUPS))}
     legend = [
-        Group(one_line(label, 32), _COLOURS[rank % len(_COLOURS)], _SHAPES[rank % len(_SHAPES)])
-        for label, rank in index.items()
+        Group(text, COLOURS[rank % len(COLOURS)], _SHAPES[rank % len(_SHAPES)])
+        for rank, text in enumerate(short_labels([one_line(label) for label in index], 32))
     ]
     group = np.array([index.get(label, len(legend)) for label in labels])
     if group.max() == len(legend):
-        legend.append(Group("(other)" if len(sizes) > _MAX_GROUPS else "(no group)", "#c3cad1", "circle"))
+        legend.append(Group("(other)" if len(sizes) > _MAX_GROUPS else "(none)", "#c3cad1", "circle"))
     return group, legend

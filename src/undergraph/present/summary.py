@@ -3,12 +3,16 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from undergraph.present.names import one_line
-from undergraph.record import Record
+from undergraph.arrays import pair_keys
+from undergraph.present.edges import edge_set, whole
+from undergraph.present.names import edge_ends, ends_of, label_text, one_line
+from undergraph.record import Comparison, Record
 from undergraph.wording import counted, list_names, p_value_text
 
 _LISTED = 6
@@ -21,18 +25,32 @@ class Finding(NamedTuple):
     warning: bool = False
 
 
-def headline(result: Record) -> str:
+def headline(result: Record | Comparison) -> str:
+    nodes = counted(len(result.nodes), "node")
+    if isinstance(result, Comparison):
+        parts = counted(len(result), "group" if result.changes is None else "window")
+        return f"{counted(len(result.differences), 'difference')} between {parts}, among {nodes}"
     edges = counted(len(result.edges), "directed edge" if result.directed else "edge")
-    return f"{edges} among {counted(len(result.nodes), 'node')}"
+    if result.instantaneous is not None:
+        edges += f" and {counted(len(result.instantaneous.edges), 'same-row edge')}"
+    return f"{edges} among {nodes}"
 
 
-def findings(result: Record) -> list[Finding]:
+def findings(result: Record | Comparison) -> list[Finding]:
     """Everything worth saying about a result, most important first."""
-    parts = (_data, _edges, _filter, _fit, _process, _oracle, _preparation, _method)
-    return [finding._replace(text=one_line(finding.text)) for part in parts for finding in part(result)]
+    own = (
+        [*_comparison(result)]
+        if isinstance(result, Comparison)
+        else [*_edges(result), *_lags(result), *_levels(result)]
+    )
+    graph, parts = whole(result), (_model, _filter, _fit, _process, _oracle, _preparation, _method)
+    found = [*_data(graph), *_kinds(graph), *own, *(finding for part in parts for finding in part(graph))]
+    notices = dict.fromkeys((*graph.diagnostics.notices, *getattr(result, "notices", ())))
+    found += [Finding("Notice", notice, True) for notice in notices]
+    return [finding._replace(text=one_line(finding.text)) for finding in found]
 
 
-def summary_text(result: Record) -> str:
+def summary_text(result: Record | Comparison) -> str:
     lines, previous = [f"Found {headline(result)}."], ""
     for topic, text, _ in findings(result):
         label = "" if topic == previous else f"{topic}:"
@@ -63,19 +81,50 @@ def _data(result: Record) -> Iterator[Finding]:
     yield Finding("Data", text + ("." if worth is None else f"; effective sample size {worth:,.0f}."))
 
 
+def _kinds(result: Record) -> Iterator[Finding]:
+    by_kind = defaultdict(list)
+    for name, kind in zip(result.nodes, result.kinds or (), strict=False):
+        by_kind[kind].append(name)
+    for kind, names in sorted(by_kind.items()):
+        yield Finding("Kinds", f"All {kind}." if len(by_kind) == 1 else f"{len(names):,} {kind}: {_listed(names)}.")
+
+
+def _comparison(result: Comparison) -> Iterator[Finding]:
+    sizes = [f"{label_text(label)} ({counted(len(own.edges), 'edge')})" for label, own in result.items()]
+    yield Finding("Groups" if result.changes is None else "Windows", f"{list_names(sizes, _LISTED, str)}.")
+    verdict = "The networks differ" if result.p_value < 0.05 else "The data do not show that the networks differ"
+    yield Finding("Test", f"{verdict} ({p_value_text(result.p_value)}).")
+    if result.changes is not None:
+        changes = [
+            f"{label_text(change.at)} ({p_value_text(change.p_value)})" for change in result.changes.itertuples()
+        ]
+        yield Finding("Changes", f"At {list_names(changes, _LISTED, str)}." if changes else "None was found.")
+    for row in result.differences.head(_LISTED).itertuples():
+        word = "in" if result.changes is None else "from"
+        weights = (
+            f"{row.weight_a:.2f} {word} {label_text(row.group_a)}, {row.weight_b:.2f} {word} {label_text(row.group_b)}"
+        )
+        yield Finding("Differ", f"{_pair(row)}: {weights} (probability {row.probability:.2f}).")
+    if len(result.differences) > _LISTED:
+        yield Finding("Differ", f"{len(result.differences) - _LISTED:,} more are in the table of differences.")
+
+
+def _pair(row: Any) -> str:
+    return f"{one_line(row.source, 40)} and {one_line(row.target, 40)}"
+
+
 def _edges(result: Record) -> Iterator[Finding]:
-    edges = result.edges
-    if len(edges):
-        sentences = [f"{(edges['weight'] > 0).sum():,} positive, {(edges['weight'] < 0).sum():,} negative."]
-        if "probability" in edges:
-            sure, false = (edges["probability"] >= 0.95).sum(), (1 - edges["probability"]).sum()
-            fit = result.diagnostics.goodness_of_fit
-            if fit is None or fit.fits:
-                outlook = f"expect {f'about {false:,.0f}' if false >= 0.95 else 'fewer than 1'} false"
-            else:
-                outlook = "these are optimistic, as the model does not fit"
-            sentences.append(f"{sure:,} with a probability of 95% or more; {outlook}.")
-        linked = np.union1d(*result.adjacency.nonzero())
+    edges = edge_set(result)
+    if len(edges.pairs):
+        weight, unsigned = edges.weight[edges.signed], (~edges.signed).sum()
+        signs = f"{(weight > 0).sum():,} positive, {(weight < 0).sum():,} negative"
+        sentences = [signs + (f", {unsigned:,} without a sign (at nominal columns)." if unsigned else ".")]
+        if (probability := edges.figures.get("probability")) is not None:
+            false = (1 - probability).sum()
+            outlook = f"; expect {f'about {false:,.0f}' if false >= 0.95 else 'fewer than 1'} false"
+            sure = f"{(probability >= 0.95).sum():,} with a probability of 95% or more"
+            sentences.append(f"{sure}{'' if _misfit_ignored(result) else outlook}.")
+        linked = np.unique(edges.pairs)
         if alone := len(result.nodes) - len(linked):
             sentences.append(f"{counted(alone, 'node')} without an edge.")
         yield Finding("Edges", " ".join(sentences))
@@ -85,10 +134,59 @@ def _edges(result: Record) -> Iterator[Finding]:
         )
 
 
+def _lags(result: Record) -> Iterator[Finding]:
+    if "lag" in result.edges and len(result.edges):
+        counts = [f"{count:,} at lag {lag}" for lag, count in result.edges["lag"].value_counts().sort_index().items()]
+        pairs = edge_ends(result)
+        mutual = len(np.intersect1d(pair_keys(pairs), pair_keys(pairs[:, ::-1]))) // 2
+        both_ways = f" {counted(mutual, 'pair')} linked in both directions." if mutual else ""
+        yield Finding("Lags", f"{list_names(counts, _LISTED, str)}.{both_ways}")
+    if result.instantaneous is not None:
+        edges = counted(len(result.instantaneous.edges), "undirected edge")
+        yield Finding("Same row", f"{edges} among the shocks, which are what the past does not explain.")
+
+
+def level_notes(result: Record) -> dict[tuple[int, ...], str]:
+    """For each pair of positions with a nominal node, the levels that go together most."""
+    if result.level_effects is None:
+        return {}
+    effects, notes = result.level_effects.sort_values("effect", key=abs, ascending=False, kind="stable"), {}
+    for pair, row in zip(
+        map(tuple, np.sort(ends_of(result.nodes, effects)).tolist()), effects.itertuples(), strict=True
+    ):
+        numeric = pd.isna(row.source_level) or pd.isna(row.target_level)
+        if pair not in notes and (numeric or row.effect > 0):
+            sides = [
+                f"{'high' if row.effect > 0 else 'low'} {one_line(name, 40)}"
+                if pd.isna(level)
+                else f"{one_line(name, 40)} = {one_line(level, 40)}"
+                for name, level in ((row.source, row.source_level), (row.target, row.target_level))
+            ]
+            notes[pair] = " goes with ".join(sides)
+    return notes
+
+
+def _levels(result: Record) -> Iterator[Finding]:
+    if notes := level_notes(result):
+        strongest = (notes[pair] for pair in map(tuple, np.sort(edge_ends(result)).tolist()) if pair in notes)
+        yield from (Finding("Levels", f"{note}.") for note in islice(strongest, _LISTED // 2))
+
+
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].rstrip('.')}."
+
+
+def _model(result: Record) -> Iterator[Finding]:
+    if result.model is not None:
+        yield Finding("Model", _sentence(result.model.name))
+        yield from (Finding("Model", _sentence(f"not {name}: {reason}")) for name, reason in result.model.rivals)
+
+
 def _filter(result: Record) -> Iterator[Finding]:
-    if (found := result.filter) is None:
+    """The model's own lines say all there is of a Markov filter that was weighed against rivals."""
+    if (found := result.filter) is None or (found.family == "markov" and result.model and result.model.rivals):
         return
-    text = f"{found.name[0].upper()}{found.name[1:]}."
+    text = _sentence(found.name)
     evidence = "" if found.markov_p_value is None else f" ({p_value_text(found.markov_p_value)})"
     if found.markov_rejected and found.family == "markov":
         text += f" The data reject the Markov model{evidence}, so some edges may stand for indirect links."
@@ -101,13 +199,23 @@ def _filter(result: Record) -> Iterator[Finding]:
     yield Finding("Filter", text)
 
 
+def _misfit_ignored(result: Record) -> bool:
+    """Whether the data reject the model, and yet the probabilities take it as exact."""
+    fit = result.diagnostics.goodness_of_fit
+    return fit is not None and not fit.fits and (result.model is None or result.model.exact)
+
+
 def _fit(result: Record) -> Iterator[Finding]:
-    if (fit := result.diagnostics.goodness_of_fit) is not None:
-        misfit = f"its misfit is {fit.ratio:,.2f} times what sampling noise would give ({p_value_text(fit.p_value)})"
-        if fit.fits:
-            yield Finding("Fit", f"The model fits: {misfit}.")
-        else:
-            yield Finding("Fit", f"The model does not fit: {misfit}. Read the graph as an approximation.", True)
+    """A result has a goodness of fit only if the test could have failed."""
+    fit, misfit = result.diagnostics.goodness_of_fit, ""
+    if fit is not None:
+        misfit = f": its misfit is {fit.ratio:,.2f} times what sampling noise would give ({p_value_text(fit.p_value)})"
+    if result.model is not None and not result.model.exact:
+        yield Finding("Fit", f"The model is an approximation{misfit}. The probabilities allow for its error.")
+    elif _misfit_ignored(result):
+        yield Finding("Fit", f"The model does not fit{misfit}. Read the graph as an approximation.", True)
+    elif fit is not None:
+        yield Finding("Fit", f"The model fits{misfit}.")
     if not result.diagnostics.converged:
         yield Finding("Fit", "The search did not converge, so edges and weights may be off.", True)
 
@@ -151,7 +259,5 @@ def _preparation(result: Record) -> Iterator[Finding]:
 
 
 def _method(result: Record) -> Iterator[Finding]:
-    if route := result.diagnostics.route.rstrip("."):
-        yield Finding("Method", f"{route[0].upper()}{route[1:]}.")
-    for notice in result.diagnostics.notices:
-        yield Finding("Notice", notice, True)
+    if route := result.diagnostics.route:
+        yield Finding("Method", _sentence(route))

@@ -14,38 +14,35 @@ function traceMarker(context, shape, x, y, radius) {
   }
 }
 
-/** The graph on a canvas, with zoom, drag and hover. */
+/** The graph on a canvas. It knows where it looks and what it shows; gestures.js moves it. */
 class GraphView {
-  constructor(canvas, data, { onHover, onClick }) {
-    Object.assign(this, { canvas, data, onHover, onClick, context: canvas.getContext("2d") });
-    this.edges = [];
-    this.focus = new Set();
-    this.hovered = -1;
-
-    const neighbours = (this.neighbours = data.names.map(() => []));
-    data.source.forEach((source, edge) => {
-      neighbours[source].push(data.target[edge]);
-      neighbours[data.target[edge]].push(source);
-    });
-    this.byDegree = [...neighbours.keys()].sort((a, b) => neighbours[b].length - neighbours[a].length);
-    const sizes = data.figures.weight.map(Math.abs).sort((a, b) => a - b);
-    this.fullWeight = sizes[Math.floor(0.98 * (sizes.length - 1))] || 1;
+  constructor(canvas, data) {
+    Object.assign(this, { canvas, data, focus: new Set(), hovered: -1 });
     this.extent = [Math.max(...data.x), Math.max(...data.y)];
-
     this.resize();
-    new ResizeObserver(() => {
-      if (canvas.clientWidth !== this.width || canvas.clientHeight !== this.height) this.resize();
-    }).observe(canvas);
-    this.listen();
+    this.reset();
+    new ResizeObserver(() => this.resize()).observe(canvas);
   }
 
+  /** The centre and the zoom are kept. */
   resize() {
     [this.width, this.height] = [this.canvas.clientWidth, this.canvas.clientHeight];
-    this.canvas.width = this.width * devicePixelRatio;
-    this.canvas.height = this.height * devicePixelRatio;
     const [across, upward] = this.extent.map((side) => Math.max(side, 0.01));
-    this.wholeScale = Math.min((this.width - 90) / across, (this.height - 44) / upward);
-    this.reset();
+    this.wholeScale = Math.min((this.width - Math.min(90, this.width / 8)) / across, (this.height - 44) / upward);
+    this.redraw();
+  }
+
+  /** Chooses one of the sets of edges that share the layout. */
+  use(links) {
+    const neighbours = this.data.names.map(() => []);
+    links.source.forEach((source, edge) => {
+      neighbours[source].push(links.target[edge]);
+      neighbours[links.target[edge]].push(source);
+    });
+    const byDegree = [...neighbours.keys()].sort((a, b) => neighbours[b].length - neighbours[a].length);
+    const fullWeight = [...links.strength].sort((a, b) => a - b)[Math.floor(0.98 * (links.source.length - 1))] || 1;
+    const numbered = links.figures.lag?.some((lag) => lag > 1);
+    Object.assign(this, { links, neighbours, byDegree, fullWeight, numbered, edges: [] });
   }
 
   reset() {
@@ -74,6 +71,11 @@ class GraphView {
     this.lookAt(this.centreX + (left - this.width / 2) * shift, this.centreY - (top - this.height / 2) * shift, zoom);
   }
 
+  panBy(right, down) {
+    const scale = this.zoom * this.wholeScale;
+    this.lookAt(this.centreX - right / scale, this.centreY + down / scale, this.zoom);
+  }
+
   /** Draws only these edges, and dims all that is not next to a node in focus. */
   show(edges, focus) {
     Object.assign(this, { edges, focus });
@@ -89,11 +91,12 @@ class GraphView {
   }
 
   get radius() {
-    return Math.min(Math.max((50 * this.zoom ** 0.7) / Math.sqrt(this.data.names.length), 1.2), 7);
+    const room = Math.min(this.width, this.height) / Math.sqrt(this.data.names.length);
+    return Math.min(Math.max(0.1 * room * this.zoom ** 0.7, 1.2), 7);
   }
 
-  nodeAt(left, top) {
-    let [found, least] = [-1, this.radius + 5];
+  nodeAt(left, top, reach) {
+    let [found, least] = [-1, this.radius + reach];
     for (const node of this.byDegree) {
       const distance = Math.hypot(this.left(node) - left, this.top(node) - top);
       if (distance < least) [found, least] = [node, distance];
@@ -101,61 +104,32 @@ class GraphView {
     return found;
   }
 
-  listen() {
-    const { canvas } = this;
-    let drag = null;
-    const hover = (node, event) => {
-      if (node !== this.hovered) this.redraw();
-      this.hovered = node;
-      canvas.style.cursor = node < 0 ? "" : "pointer";
-      this.onHover(node, event.offsetX, event.offsetY);
-    };
-    canvas.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      this.zoomBy(Math.exp(-event.deltaY * (event.deltaMode ? 0.06 : 0.002)), event.offsetX, event.offsetY);
-      hover(-1, event);
-    }, { passive: false });
-    canvas.addEventListener("pointerdown", (event) => {
-      canvas.setPointerCapture(event.pointerId);
-      drag = { left: event.clientX, top: event.clientY, x: this.centreX, y: this.centreY, moved: false };
-    });
-    canvas.addEventListener("pointermove", (event) => {
-      if (!drag) return hover(this.nodeAt(event.offsetX, event.offsetY), event);
-      const [right, down] = [event.clientX - drag.left, event.clientY - drag.top];
-      drag.moved ||= Math.hypot(right, down) > 3;
-      const scale = this.zoom * this.wholeScale;
-      if (drag.moved) this.lookAt(drag.x - right / scale, drag.y + down / scale, this.zoom);
-    });
-    canvas.addEventListener("pointerup", (event) => {
-      if (drag && !drag.moved) this.onClick(this.nodeAt(event.offsetX, event.offsetY));
-      drag = null;
-    });
-    canvas.addEventListener("pointercancel", () => (drag = null));
-    canvas.addEventListener("pointerleave", (event) => hover(-1, event));
-  }
-
   redraw() {
     this.frame ??= requestAnimationFrame(() => {
       this.frame = null;
-      this.draw();
+      this.draw(this.canvas, devicePixelRatio);
+      this.canvas.dataset.drawn = this.edges.length;
     });
   }
 
-  draw() {
-    const { context, data } = this;
-    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-    context.clearRect(0, 0, this.width, this.height);
+  /** Paints on any canvas, with `sharpness` of its pixels to one of the page's. */
+  draw(canvas, sharpness) {
+    const { links } = this;
+    Object.assign(canvas, { width: this.width * sharpness, height: this.height * sharpness });
+    this.context = canvas.getContext("2d");
+    this.context.scale(sharpness, sharpness);
     const focus = this.hovered < 0 ? this.focus : new Set([...this.focus, this.hovered]);
     const inView = this.byDegree.filter((node) => {
       const [left, top] = [this.left(node), this.top(node)];
       return left > -8 && left < this.width + 8 && top > -8 && top < this.height + 8;
     });
-    const opacity = Math.min(data.opacity * Math.sqrt(this.zoom), 0.85);
+    const opacity = Math.min(links.opacity * Math.sqrt(this.zoom), 0.85);
+    this.drawBands(links.differing);
     this.drawEdges(this.edges, focus.size ? opacity / 4 : opacity, this.radius);
     this.drawNodes(inView, focus.size ? 0.22 : 1, this.radius);
     if (focus.size) {
-      const near = this.edges.filter((edge) => focus.has(data.source[edge]) || focus.has(data.target[edge]));
-      const lit = new Set([...focus, ...near.flatMap((edge) => [data.source[edge], data.target[edge]])]);
+      const near = this.edges.filter((edge) => focus.has(links.source[edge]) || focus.has(links.target[edge]));
+      const lit = new Set([...focus, ...near.flatMap((edge) => [links.source[edge], links.target[edge]])]);
       const radius = lit.size > 300 ? this.radius : Math.max(this.radius, 3.5);
       this.drawEdges(near, 1, radius);
       this.drawNodes([...lit], 1, radius);
@@ -163,29 +137,53 @@ class GraphView {
     } else if (inView.length <= 200) {
       this.drawLabels(inView, this.radius, focus);
     }
-    this.canvas.dataset.drawn = this.edges.length;
+  }
+
+  /** A band lies under each pair that differs, whether or not it is an edge here. */
+  drawBands(pairs) {
+    const { context } = this;
+    Object.assign(context, { strokeStyle: this.data.colours.differing, lineWidth: Math.max(1.4 * this.radius, 4) });
+    context.beginPath();
+    for (const [source, target] of pairs) {
+      context.moveTo(this.left(source), this.top(source));
+      context.lineTo(this.left(target), this.top(target));
+    }
+    context.stroke();
   }
 
   drawEdges(edges, opacity, radius) {
-    const { context, data } = this;
+    const { context, links } = this;
     for (const edge of edges) {
-      const [x0, y0] = [this.left(data.source[edge]), this.top(data.source[edge])];
-      const [x1, y1] = [this.left(data.target[edge]), this.top(data.target[edge])];
+      const [x0, y0] = [this.left(links.source[edge]), this.top(links.source[edge])];
+      const [x1, y1] = [this.left(links.target[edge]), this.top(links.target[edge])];
       if (Math.max(x0, x1) < 0 || Math.min(x0, x1) > this.width) continue;
       if (Math.max(y0, y1) < 0 || Math.min(y0, y1) > this.height) continue;
-      const weight = data.figures.weight[edge];
-      const probability = data.figures.probability?.[edge] ?? 1;
-      context.strokeStyle = context.fillStyle = weight < 0 ? data.colours.negative : data.colours.positive;
-      context.globalAlpha = opacity * (0.2 + 0.8 * probability ** 2);
-      context.lineWidth = Math.max(radius, 2) * (0.12 + 0.4 * Math.min(Math.abs(weight) / this.fullWeight, 1));
-      context.setLineDash(weight < 0 && radius > 2 ? [radius, 0.6 * radius] : []);
+      const [asideX, asideY] = [links.bend[edge] * (y0 - y1), links.bend[edge] * (x1 - x0)];
+      const at = (t) => [x0 + t * (x1 - x0 + 2 * (1 - t) * asideX), y0 + t * (y1 - y0 + 2 * (1 - t) * asideY)];
+      const { colour, dashes } = links.strokes[links.stroke[edge]];
+      context.strokeStyle = context.fillStyle = colour;
+      context.globalAlpha = opacity * (0.2 + 0.8 * (links.figures.probability?.[edge] ?? 1) ** 2);
+      context.lineWidth = Math.max(radius, 2) * (0.07 + 0.45 * Math.min(links.strength[edge] / this.fullWeight, 1));
+      context.setLineDash(radius > 2 ? dashes.map((length) => 0.4 * radius * length) : []);
       context.beginPath();
       context.moveTo(x0, y0);
-      context.lineTo(x1, y1);
+      if (links.bend[edge]) context.quadraticCurveTo((x0 + x1) / 2 + asideX, (y0 + y1) / 2 + asideY, x1, y1);
+      else context.lineTo(x1, y1);
       context.stroke();
-      if (data.directed) this.drawArrow(x0 + 0.7 * (x1 - x0), y0 + 0.7 * (y1 - y0), Math.atan2(y1 - y0, x1 - x0), radius);
+      context.setLineDash([]);
+      if (!links.arrow[edge]) continue;
+      const [[x, y], [nextX, nextY]] = [at(0.7), at(0.71)];
+      this.drawArrow(x, y, Math.atan2(nextY - y, nextX - x), radius);
+      if (this.numbered && edges.length <= 150) this.drawLag(links.figures.lag[edge], ...at(0.4));
     }
-    context.setLineDash([]);
+  }
+
+  drawLag(lag, x, y) {
+    const { context } = this;
+    Object.assign(context, { font: "11px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
+    Object.assign(context, { strokeStyle: "white", fillStyle: this.data.colours.ink, lineWidth: 5, lineJoin: "round" });
+    context.strokeText(lag, x, y);
+    context.fillText(lag, x, y);
   }
 
   drawArrow(x, y, angle, size) {
@@ -201,7 +199,7 @@ class GraphView {
     context.globalAlpha = opacity;
     context.lineWidth = radius / 6;
     for (const node of nodes) {
-      const { label, colour, shape } = data.legend[data.group[node]];
+      const { label, colour, shape } = data.legend[data.style[node]];
       context.fillStyle = colour;
       context.strokeStyle = label ? data.colours.ink : "white";
       context.beginPath();
@@ -224,15 +222,14 @@ class GraphView {
   drawLabels(nodes, radius, focus) {
     const { context, data } = this;
     Object.assign(context, { globalAlpha: 1, lineWidth: 3, lineJoin: "round", textBaseline: "middle" });
-    Object.assign(context, { strokeStyle: "white", fillStyle: data.colours.ink });
+    Object.assign(context, { strokeStyle: "white", fillStyle: data.colours.ink, textAlign: "left" });
     const size = nodes.length > 40 ? 11 : 13;
     const markers = nodes.map((node) => [this.left(node), this.top(node), radius, radius - 2]);
     const labels = [];
     const covers = (boxes, [x, y, across, up]) =>
       boxes.some((box) => Math.abs(box[0] - x) < box[2] + across && Math.abs(box[1] - y) < box[3] + up);
     for (const node of nodes) {
-      const letters = [...data.names[node]];
-      const text = letters.length > 26 ? `${letters.slice(0, 16).join("")}…${letters.slice(-8).join("")}` : data.names[node];
+      const text = data.labels[node];
       context.font = `${focus.has(node) ? "bold " : ""}${size}px system-ui, sans-serif`;
       const [across, up] = [context.measureText(text).width / 2, size / 2];
       const free = this.sidesByRoom(node)

@@ -1,15 +1,18 @@
-"""The filter, and the backward path."""
+"""The filter, the backward path, and the weights that differ between groups."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from undergraph.filters import Filter, operator_matrix, spectral_range
-from undergraph.present.plots.style import plain_axes, set_heading
-from undergraph.present.scene import INK, MUTED, NEGATIVE, POSITIVE
-from undergraph.record import Record
+from undergraph.present.edges import edge_set
+from undergraph.present.names import label_text, one_line, short_labels
+from undergraph.present.plots.style import literal_legend, literal_text, plain_axes, set_heading
+from undergraph.present.scene import COLOURS, INK, MUTED, NEGATIVE, POSITIVE
+from undergraph.record import Comparison, Record
 from undergraph.wording import counted
 
 
@@ -38,6 +41,7 @@ def draw_filter(ax: Axes, result: Record) -> None:
     if found.family not in ("polynomial", "tabulated") and result.gap_law is None:
         ax.plot(t, Filter()(t), color=NEGATIVE, linestyle="--", linewidth=1.5, label="Markov: 1 / (1 - t)")
     plain_axes(ax, "eigenvalue t of the graph", "f(t)")
+    ax.legend(frameon=False, fontsize=9)
     set_heading(ax, "Filter", [f"{found.name[0].upper()}{found.name[1:]}"])
 
 
@@ -69,4 +73,25 @@ def draw_path(ax: Axes, path: dict[str, Any]) -> None:
     ax.invert_xaxis()
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     plain_axes(ax, "edges left", "squared norm of the commutator")
+    ax.legend(frameon=False, fontsize=9)
     set_heading(ax, "Backward path", ["The cost jumps when a true edge is removed."])
+
+
+def draw_weights(ax: Axes, result: Comparison) -> None:
+    """The surest differing pairs, through all the groups or windows."""
+    pairs = pd.DataFrame(edge_set(result).pairs).drop_duplicates().to_numpy()[: len(COLOURS)]
+    weights = np.array([[own.adjacency[tuple(pair)] for pair in pairs] for own in result.values()])
+    ax.axhline(0, color=MUTED, linewidth=0.5)
+    ax.set_prop_cycle(color=COLOURS)
+    lines = ax.plot(weights, marker="o", markersize=3, linewidth=1.3)
+    if result.changes is not None:
+        middles = [np.mean(window.diagnostics.details["rows"]) for window in result.values()]
+        for place in np.interp(result.changes["row"], middles, range(len(result))):
+            ax.axvline(place, color=INK, linestyle=":")
+    ticks = range(0, len(result), 1 + len(result) // 12)
+    labels = short_labels([label_text(label) for label in result], 20)
+    ax.set_xticks(ticks, [labels[tick] for tick in ticks], rotation=30, ha="right", **literal_text())
+    plain_axes(ax, "group" if result.changes is None else "first row of the window", "weight; 0 without an edge")
+    names = short_labels([one_line(name) for name in result.nodes], 16)
+    literal_legend(ax, lines, [f"{names[a]} – {names[b]}" for a, b in pairs], loc="upper left", bbox_to_anchor=(1, 1))
+    set_heading(ax, "Weights that differ")

@@ -6,10 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from undergraph.arrays import edge_matrix
 from undergraph.present.annotations import Annotations
-from undergraph.present.names import one_line
+from undergraph.present.names import one_line, short_labels
 from undergraph.present.plots.style import literal_text, set_heading
-from undergraph.present.scene import MUTED, NEGATIVE, POSITIVE, group_styles, strongest_part
+from undergraph.present.scene import INK, MUTED, NEGATIVE, POSITIVE, group_styles, strongest_part
 from undergraph.record import Record
 
 _NAMED_NODES = 60
@@ -18,15 +19,18 @@ _COLOURS = LinearSegmentedColormap.from_list("weight", [NEGATIVE, "white", POSIT
 
 
 def draw_matrix(ax: Axes, result: Record, annotations: Annotations) -> None:
-    nodes, pairs, notes = strongest_part(result)
-    n_nodes = len(nodes)
-    matrix = sp.csr_array((result.edges["weight"].to_numpy(float)[: len(pairs)], tuple(pairs.T)), (n_nodes, n_nodes))
-    matrix = matrix if result.directed else matrix + matrix.T
+    nodes, shown, notes = strongest_part(result)
+    n_nodes, edges = len(nodes), shown[result.instantaneous is not None]
+    matrix = edge_matrix(n_nodes, edges.pairs, edges.weight, directed=edges.directed)
+    if edges.has_parallel_edges:
+        notes = [*notes, "The weights of a pair's lags are added."]
+    if not edges.signed.all():
+        notes = [*notes, "A dot marks a weight without a sign."]
     order = np.arange(n_nodes)
     if n_nodes > _NAMED_NODES and annotations.groups is None:
         order = reverse_cuthill_mckee(sp.csr_matrix(abs(matrix) + abs(matrix.T)), symmetric_mode=True)[::-1]
         notes = [*notes, "Nodes are reordered to bring linked ones together."]
-    group, legend = group_styles(annotations, nodes)
+    group, legend = group_styles(annotations.groups, nodes)
     order = order[np.argsort(group[order], kind="stable")]
     entries = matrix[order][:, order].tocoo()
 
@@ -43,13 +47,15 @@ def draw_matrix(ax: Axes, result: Record, annotations: Annotations) -> None:
     ax.figure.colorbar(drawn, ax=ax, shrink=0.6, extend="both" if limit < sizes.max() else "neither").ax.tick_params(
         labelsize=8
     )
+    unsigned = order.argsort()[edges.pairs[~edges.signed]]
+    ax.scatter(unsigned, unsigned[:, ::-1], min(6, 300 / n_nodes), color=INK, linewidths=0)
 
     ends = np.cumsum(np.bincount(group))
     for end in ends[:-1]:
         ax.axhline(end - 0.5, color=MUTED, linewidth=0.5)
         ax.axvline(end - 0.5, color=MUTED, linewidth=0.5)
     if n_nodes <= _NAMED_NODES:
-        ticks, labels = np.arange(n_nodes), [one_line(result.nodes[node], 24) for node in nodes[order]]
+        ticks, labels = np.arange(n_nodes), short_labels([one_line(result.nodes[at]) for at in nodes[order]], 24)
     elif annotations.groups is not None:
         ticks, labels = ends - (np.bincount(group) + 1) // 2, [entry.label for entry in legend]
     else:
