@@ -14,9 +14,9 @@ from .estimator import GraphRecovery as GraphRecovery
 from .filters import Filter as Filter
 from .model import Model as Model
 from .recoveries import Recoveries as Recoveries
+from .recoveries import load as load
 from .result import Diagnostics as Diagnostics
 from .result import Recovery as Recovery
-from .result import load as load
 
 __version__: str
 from .tables import read_table as read_table

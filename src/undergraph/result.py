@@ -100,9 +100,3 @@ class Recovery(Record, Presentable):
     def to_networkx(self) -> "nx.Graph":
         """A Graph or DiGraph with every node, and the columns of `edges` as edge attributes."""
         return to_networkx(self)
-
-
-def load(path: str | PathLike[str]) -> Any:
-    from undergraph.recoveries import load
-
-    return load(path)

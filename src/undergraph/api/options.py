@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from undergraph.arrays import Ints, Pairs, no_pairs, pair_keys
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.parallel import available_cores
 from undergraph.problem import Options, Progress, silent
 
@@ -34,7 +34,7 @@ def seed_from(rng: Seed) -> int:
     if isinstance(rng, np.random.Generator):
         return int(rng.integers(2**31))
     if rng is not None and (not isinstance(rng, Integral) or rng < 0):
-        raise InputError(f"rng must be a whole number from 0, or a NumPy Generator; it is {rng!r}.")
+        raise InputError(f"{spell('rng')} must be a whole number from 0, or a NumPy Generator; it is {rng!r}.")
     return int(rng or 0)
 
 
@@ -56,16 +56,18 @@ def index_pairs(option: str, pairs: NamedPairs, names: Sequence[Hashable], *, di
     found = []
     for pair in listed_pairs(pairs):
         if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
-            raise InputError(f"{option} must be a list of pairs, such as [('a', 'b')]; it holds {pair!r}.")
+            raise InputError(f"{spell(option)} must be a list of pairs, such as [('a', 'b')]; it holds {pair!r}.")
         for name in pair:
             if not isinstance(name, Hashable) or name not in position:
                 known = ", ".join(map(repr, names[:5])) + (", ..." if len(names) > 5 else "")
-                raise InputError(f"{option} names {name!r}, which is not a node. The nodes are {known}.")
+                raise InputError(f"{spell(option)} names {name!r}, which is not a node. The nodes are {known}.")
         first, second = (position[name] for name in pair)
         if first != second:
             found.append((first, second) if directed or first < second else (second, first))
         elif option == "required":
-            raise InputError(f"required joins {names[first]!r} to itself. An edge needs two different nodes.")
+            raise InputError(
+                f"{spell('required')} joins {names[first]!r} to itself. An edge needs two different nodes."
+            )
     return np.unique(np.array(found, np.int64).reshape(-1, 2), axis=0)
 
 
@@ -78,7 +80,9 @@ def looped_nodes(self_loops: Any, names: Sequence[Hashable]) -> Ints:
     wanted = [self_loops] if is_one else list(self_loops)
     for name in wanted:
         if isinstance(name, bool) or not isinstance(name, Hashable) or name not in position:
-            raise InputError(f"self_loops names {name!r}, which is not a node. Give a list of the nodes' names.")
+            raise InputError(
+                f"{spell('self_loops')} names {name!r}, which is not a node. Give a list of the nodes' names."
+            )
     return np.unique(np.array([position[name] for name in wanted], np.int64))
 
 
@@ -98,11 +102,16 @@ def solver_options(
 ) -> Options:
     """Validate the shared options. `active` lists, in rising order, the nodes that the solver will see."""
     if fdr is not None and not (isinstance(fdr, Real) and 0 < fdr < 1):
-        raise InputError(f"fdr must lie between 0 and 1, such as 0.05; it is {fdr!r}.")
-    if n_jobs is not None and not (isinstance(n_jobs, Integral) and (n_jobs > 0 or n_jobs == -1)):
-        raise InputError(f"n_jobs must be a positive whole number, or -1 for all cores; it is {n_jobs!r}.")
+        raise InputError(f"{spell('fdr')} must lie between 0 and 1, such as 0.05; it is {fdr!r}.")
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
+        raise InputError(
+            f"{spell('n_jobs')} must be a whole number of threads, or -1 for all cores and -2 for all but one; "
+            f"it is {n_jobs!r}."
+        )
     if client is not None and not hasattr(client, "submit"):
-        raise InputError(f"client must be a Dask client, such as distributed.Client(address); it is {client!r}.")
+        raise InputError(
+            f"{spell('client')} must be a Dask client, such as distributed.Client(address); it is {client!r}."
+        )
     banned = index_pairs("forbidden", forbidden, names, directed=directed)
     needed = index_pairs("required", required, names, directed=directed)
     for first, second in needed[np.isin(pair_keys(needed), pair_keys(banned))]:
@@ -112,7 +121,7 @@ def solver_options(
         required=needed,
         nonnegative=bool(nonnegative),
         fdr=fdr,
-        n_jobs=available_cores() if n_jobs in (None, -1) else int(n_jobs or 1),
+        n_jobs=available_cores(n_jobs),
         progress=progress,
         seed=seed_from(rng),
         client=client,
@@ -125,7 +134,7 @@ def restricted(options: Options, names: Sequence[Hashable], active: Ints) -> Opt
     banned, needed = options.forbidden, options.required
     for node in needed[~np.isin(needed, active)]:
         raise RequiredSetAsideError(
-            f"required names {names[node]!r}, which was set aside and can have no edge.", names[node]
+            f"{spell('required')} names {names[node]!r}, which was set aside and can have no edge.", names[node]
         )
     banned = banned[np.isin(banned, active).all(axis=1)]
     return replace(options, forbidden=np.searchsorted(active, banned), required=np.searchsorted(active, needed))

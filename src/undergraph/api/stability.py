@@ -8,7 +8,7 @@ import numpy as np
 
 from undergraph.arrays import Floats, Ints, Pairs, pair_keys
 from undergraph.commutator.subsamples import map_subsamples
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.problem import Options
 
 MAX_SUBSAMPLES = 10_000
@@ -17,11 +17,13 @@ MAX_SUBSAMPLES = 10_000
 def check_stability(n_subsamples: object, n_rows: int) -> None:
     if not (isinstance(n_subsamples, Integral) and 2 <= int(n_subsamples) <= MAX_SUBSAMPLES):
         raise InputError(
-            f"stability must be a number of subsamples from 2 to {MAX_SUBSAMPLES:,}, such as 50; "
+            f"{spell('stability')} must be a number of subsamples from 2 to {MAX_SUBSAMPLES:,}, such as 50; "
             f"it is {n_subsamples!r}."
         )
     if n_rows < 10:
-        raise InputError(f"stability refits on half of the rows, so it needs at least 10; there are {n_rows}.")
+        raise InputError(
+            f"{spell('stability')} refits on half of the rows, so it needs at least 10; there are {n_rows}."
+        )
 
 
 def edge_frequencies(
