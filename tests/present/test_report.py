@@ -242,7 +242,7 @@ def test_lags_and_levels_are_listed(show, lagged, mixed):
 
 def test_groups_are_explored_on_one_layout(show, groups):
     page = show(groups)
-    assert (page.inner_text("#count"), column(page, 4)) == ("2 of 2 differences", ["<i>ill"] * 2)
+    assert (page.inner_text("#count"), column(page, 6)) == ("2 of 2 differences", ["<i>ill"] * 2)
     assert pd.read_csv(saved(page, "#save-table"))["group_a"].tolist() == ["'=well"] * 2
     page.select_option("#view", label="<i>ill")
     assert (column(page, 1), column(page, 6)) == (["c", "b", "d"], ["yes", "", ""])

@@ -1,5 +1,6 @@
 """Nodes' names as text."""
 
+import datetime
 import re
 from bisect import bisect
 from collections import Counter
@@ -73,7 +74,9 @@ def label_text(label: Hashable) -> str:
     """A group's or a window's label on one line. A time at midnight is a date."""
     if isinstance(label, tuple):
         return ", ".join(map(label_text, label))
-    return one_line(label).removesuffix(" 00:00:00")
+    if isinstance(label, pd.Timestamp) and label.time() == datetime.time():
+        return str(label.date())
+    return one_line(label)
 
 
 def ends_of(nodes: Sequence[Hashable], edges: pd.DataFrame) -> Pairs:

@@ -68,8 +68,10 @@ def strokes(edges: EdgeSet) -> tuple[Ints, list[Stroke]]:
     """Each edge's position in a list of the kinds of line."""
     signs = ("positive weight", "negative weight")
     if "difference" in edges.figures:
-        signs = ("weight is higher in the second", "weight is lower in the second")
-    kinds = [Stroke(signs[0], POSITIVE), Stroke(signs[1], NEGATIVE, (2.5, 1.5)), Stroke("no sign", "#616e7c", (1, 0.6))]
+        seconds = edges.figures["group_b"].unique()
+        second = one_line(seconds[0], 32) if len(seconds) == 1 else "group b"
+        signs = (f"higher weight in {second}", f"lower weight in {second}")
+    kinds = [Stroke(signs[0], POSITIVE), Stroke(signs[1], NEGATIVE, (2.5, 1.5)), Stroke("no sign", "#616e7c", (1, 1.2))]
     return np.where(edges.signed, edges.weight < 0, 2), kinds
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from undergraph.arrays import pair_keys
-from undergraph.present.edges import edge_set, whole
+from undergraph.present.edges import edge_set, views, whole
 from undergraph.present.names import edge_ends, ends_of, label_text, one_line
 from undergraph.record import Comparison, Record
 from undergraph.wording import counted, list_names, p_value_text
@@ -124,7 +124,7 @@ def _edges(result: Record) -> Iterator[Finding]:
             outlook = f"; expect {f'about {false:,.0f}' if false >= 0.95 else 'fewer than 1'} false"
             sure = f"{(probability >= 0.95).sum():,} with a probability of 95% or more"
             sentences.append(f"{sure}{'' if _misfit_ignored(result) else outlook}.")
-        linked = np.unique(edges.pairs)
+        linked = np.unique(views(result)[0].pairs)
         if alone := len(result.nodes) - len(linked):
             sentences.append(f"{counted(alone, 'node')} without an edge.")
         yield Finding("Edges", " ".join(sentences))

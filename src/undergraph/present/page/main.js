@@ -96,7 +96,9 @@ function weightText(edge) {
 function edgeColumns(links) {
   const [source, target] = ["source", "target"].map((end) => nameColumns(end, (edge) => links[end][edge], `${end}_group`));
   const special = { weight: { cell: (edge) => element("td", weightText(edge)) }, signed: { csvOnly: true } };
-  const figures = figureColumns(links.figures).map((column) => ({ ...column, ...special[column.name] }));
+  const { difference, probability } = links.figures;
+  const leading = difference ? { difference, probability } : {};
+  const figures = figureColumns({ ...leading, ...links.figures }).map((column) => ({ ...column, ...special[column.name] }));
   return [source[0], target[0], ...figures, ...source.slice(1), ...target.slice(1)];
 }
 
@@ -162,6 +164,7 @@ function start() {
   byId("notes").textContent = data.notes.join(" ");
   controls.view.append(...data.views.map((links, index) => element("option", links.title, { value: index })));
   byId("views").hidden = data.views.length === 1;
+  document.body.classList.toggle("wide-table", Object.keys(data.views[0].figures).length > 4);
   const having = (measure) => data.views.flatMap((links) => valuesOf(links, measure));
   const measures = [...["probability", "frequency"].filter((measure) => having(measure).length), "strength"];
   controls.measure.append(...measures.map((name) => element("option", name)));

@@ -68,8 +68,10 @@ def draw_key(owner: Axes | Figure, key: Key) -> None:
 def _frame(ax: Axes, positions: Floats) -> float:
     """Set equal scales, and return the number of typographic points in a unit of the layout."""
     low, high = positions.min(axis=0), positions.max(axis=0)
-    margin = 0.05 * ((high - low).max() or 1.0)
-    ax.set(xlim=(low[0] - margin, high[0] + margin), ylim=(low[1] - margin, high[1] + margin))
+    side = (high - low).max() or 1.0
+    margin = np.maximum(0.05 * side, (0.4 * side - (high - low)) / 2)  # Curved edges need room around a flat layout.
+    (left, bottom), (right, top) = low - margin, high + margin
+    ax.set(xlim=(left, right), ylim=(bottom, top))
     scale = (np.array(ax.bbox.size) * 72 / ax.figure.dpi / (high - low + 2 * margin)).min()
     ax.set_aspect("equal")
     ax.set_axis_off()
@@ -109,7 +111,7 @@ def _draw_edges(ax: Axes, scene: Scene, edges: EdgeSet, diameter: float) -> Key:
         box = {"boxstyle": "circle,pad=0.1", "facecolor": "white", "linewidth": 0}
         for lag, (x, y) in zip(lags, at(0.4)[pointed], strict=True) if numbered else ():
             ax.text(x, y, str(lag), fontsize=7, color=INK, ha="center", va="center", bbox=box)
-        key["line", "lagged, by the rows shown" if numbered else "lagged"] = Line2D([], [], color=INK, marker=">")
+        key["line", "lagged (a number gives the rows)" if numbered else "lagged"] = Line2D([], [], color=INK, marker=">")
         if not pointed.all():
             key["line", "same row"] = Line2D([], [], color=INK)
     return key
