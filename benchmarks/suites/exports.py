@@ -35,7 +35,8 @@ def export_times(settings: Settings) -> Iterator[Row]:
     """Time to export
 
     `save` of a planted random graph with two edges a node, after imports. Pictures and the report
-    show at most 5,000 nodes; the other formats hold the whole graph.
+    show at most 5,000 nodes; the other formats hold the whole graph. Up to 20,000 edges, pictures, the
+    report, GraphML and GEXF include the search for communities.
     """
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -33,7 +33,7 @@ def table_csv(result: Record | Comparison, name: str, annotations: Annotations) 
     graph = whole(result)
     if name == "nodes":
         nodes = node_attributes(graph, annotations)
-        return _csv(nodes.set_axis(pd.Index(distinct_texts(graph.nodes), name="node")).reset_index())
+        return frame_csv(nodes.set_axis(pd.Index(distinct_texts(graph.nodes), name="node")).reset_index())
     if name == "levels":
         levels = pd.DataFrame(columns=_LEVEL_COLUMNS) if graph.level_effects is None else graph.level_effects
         return _pairs_csv(
@@ -48,12 +48,12 @@ def table_csv(result: Record | Comparison, name: str, annotations: Annotations) 
 
 def _pairs_csv(result: Record | Comparison, edges: EdgeSet) -> str:
     ends = np.array(distinct_texts(result.nodes), object)[edges.pairs]
-    return _csv(pd.DataFrame(ends, edges.figures.index, ["source", "target"]).join(edges.figures))
+    return frame_csv(pd.DataFrame(ends, edges.figures.index, ["source", "target"]).join(edges.figures))
 
 
-def _csv(table: pd.DataFrame) -> str:
+def frame_csv(table: pd.DataFrame) -> str:
     """Numbers read back exactly. All text is quoted if a spreadsheet might otherwise split or trim some."""
-    quoted = False
+    table, quoted = table.copy(), False
     for column in table.select_dtypes(exclude=["number", "bool"]):
         cells = {value: guarded(storable(value)) for value in set(table[column].dropna())}
         quoted |= any(map(_SPLIT_OR_TRIMMED.search, cells.values()))

@@ -111,7 +111,9 @@ def _draw_edges(ax: Axes, scene: Scene, edges: EdgeSet, diameter: float) -> Key:
         box = {"boxstyle": "circle,pad=0.1", "facecolor": "white", "linewidth": 0}
         for lag, (x, y) in zip(lags, at(0.4)[pointed], strict=True) if numbered else ():
             ax.text(x, y, str(lag), fontsize=7, color=INK, ha="center", va="center", bbox=box)
-        key["line", "lagged (a number gives the rows)" if numbered else "lagged"] = Line2D([], [], color=INK, marker=">")
+        key["line", "lagged (a number gives the rows)" if numbered else "lagged"] = Line2D(
+            [], [], color=INK, marker=">"
+        )
         if not pointed.all():
             key["line", "same row"] = Line2D([], [], color=INK)
     return key
