@@ -140,7 +140,7 @@ def test_a_column_of_mostly_one_word_is_still_a_measurement():
     ("data", "message"),
     [
         (VALUES[:, 0], "shape"),
-        (VALUES.reshape(4, 10, 4), "shape"),
+        (VALUES.reshape(2, 2, 10, 4), "shape"),
         (None, "single object"),
         ([[1, 2], [3]], "Row 1 has 1 cells"),
         ({"a": [1, 2], "b": [1]}, "one length"),

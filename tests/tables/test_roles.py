@@ -26,7 +26,7 @@ COUNTS = RNG.poisson(6, 60)
         ("t", np.round(ROWS / 256, 5), "a time index"),
         ("hour", ROWS % 24, "a time index"),
         ("anything", ROWS * 0.1 + 5, "a time index"),
-        ("anything", ROWS % 20, "a time index"),
+        ("column 1", np.sort(RNG.permutation(200)[:60]), "row numbers"),
         ("anything", ROWS + 1, "row numbers"),
         ("Unnamed: 0", RNG.permutation(200)[:60], "row numbers"),
         ("patientID", RNG.integers(1000, 9999, 60), "identifiers"),
@@ -39,6 +39,8 @@ COUNTS = RNG.poisson(6, 60)
 def test_bookkeeping_is_set_aside(name, column, reason):
     table = as_table(FRAME.assign(**{name: column}))
     assert (table.names, table.set_aside) == (("a", "b", "c"), {name: reason})
+    if name != "Time (s)":  # Irregular numbers are a clock only in their order.
+        assert as_table(FRAME.assign(**{name: column}).sample(frac=1, random_state=0)).set_aside == {name: reason}
 
 
 @pytest.mark.parametrize(
@@ -58,6 +60,8 @@ def test_bookkeeping_is_set_aside(name, column, reason):
         ("N", np.cumsum(COUNTS + 1)),
         ("rank", RNG.permutation(60)),
         ("treated", ROWS // 30),
+        ("patient", ROWS // 30),
+        ("dose", ROWS % 20),
         ("constant", np.ones(60)),
     ],
 )
@@ -132,9 +136,9 @@ def test_covariates_by_name_or_by_value():
 
 
 def test_a_series_in_another_order_is_matched_by_its_index():
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.standard_normal((30, 3)), columns=list("abc"), index=DAYS[:30])
-    age, shuffled = pd.Series(rng.standard_normal(30), DAYS[:30]), frame.sort_values("a")
+    rng, labels = np.random.default_rng(0), [f"s{row}" for row in range(30)]
+    frame = pd.DataFrame(rng.standard_normal((30, 3)), columns=list("abc"), index=labels)
+    age, shuffled = pd.Series(rng.standard_normal(30), labels), frame.sort_values("a")
     assert as_table(shuffled, covariates=age).covariates[:, 0].tolist() == age[shuffled.index].tolist()
     assert as_table(shuffled, covariates=age.set_axis(range(100, 130))).covariates[:, 0].tolist() == age.tolist()
     codes = as_table(shuffled, segments=frame["b"] > 0).segments
@@ -149,7 +153,7 @@ def test_a_series_in_another_order_is_matched_by_its_index():
 def test_an_irregular_unix_clock_is_set_aside(name):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.standard_normal((30, 3)), columns=list("abc"))
-    assert as_table(frame.assign(**{name: 1.7e9 + rng.exponential(1, 30).cumsum()})).set_aside == {name: "a time index"}
+    assert as_table(frame.assign(**{name: 1.7e9 + rng.exponential(1, 30).cumsum()})).set_aside == {name: "dates"}
     assert not as_table(frame.assign(**{name: rng.standard_normal(30)})).set_aside
 
 

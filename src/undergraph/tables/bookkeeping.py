@@ -1,46 +1,61 @@
 """Recognise numeric columns that number, date or label the rows, and so measure nothing.
 
-A name alone never decides: a column called "time" may hold reaction times, and one called "NO" nitric oxide.
-Values alone decide only when they count up in exactly equal steps.
+Each rule reads a column's name and the set of its values, never their order, so a shuffled table loses the same
+columns. A name alone never decides: "time" may hold reaction times, and "NO" nitric oxide.
 """
 
+import math
 import re
 from collections.abc import Hashable
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints, Mask
+from undergraph.arrays import Floats, Ints
 from undergraph.tables.columns import Columns, dense
 from undergraph.tables.lazy import is_lazy
 
-ROW_NUMBERS, IDENTIFIERS, TIME_INDEX, DATES, TEXT = "row numbers", "identifiers", "a time index", "dates", "text"
+ROW_NUMBERS, IDENTIFIERS, TIME_INDEX, DATES = "row numbers", "identifiers", "a time index", "dates"
+TEXT, CATEGORIES = "text", "categories"
 
 _IDENTIFIER = {"id", "uid", "uuid", "idx", "identifier", "barcode", "seqn", "fips", "zip", "zipcode", "postcode"}
-_COUNTER = {"index", "row", "rownames", "rowid", "no", "nr", "num", "number", "n", "i", "obs", "observation", "case"}
-_COUNTER |= {"record", "sample", "key", "unnamed", "column", "x"}
-_SEGMENT = {"segment", "trial", "session", "run", "recording", "subject", "subj", "participant", "patient", "episode"}
-_SEGMENT |= {"block", "batch", "epoch", "sequence", "seq", "series", "replicate", "rep", "chain", "walk", "trajectory"}
-_SEGMENT |= {"group", "person", "individual", "animal", "site", "station", "experiment", "fold"}
+_UNNAMED = {"unnamed", "index", "row", "rownames", "rowid"}
+_COUNTER = _UNNAMED | {"no", "nr", "num", "number", "n", "i", "obs", "observation", "case", "record", "sample", "key"}
+_SUBJECT = {"segment", "trial", "session", "recording", "subject", "subj", "participant", "patient", "individual"}
+_SUBJECT |= {"animal", "trajectory"}
+_STRETCH = {"run", "episode", "block", "epoch", "sequence", "seq", "series", "replicate", "rep", "chain", "walk"}
+_STRETCH |= {"person", "fold"}
+"""These also name measurements, such as a baseball run or a score for walking."""
+_GROUP = {"group", "batch", "site", "station", "experiment"}
 _DATE = {"date", "datetime", "timestamp", "datum", "fecha"}
-_YEAR = {"year", "yr", "jahr", "année", "annee", "año", "ano", "anno"}
-_MONTH = {"month", "mon", "mo", "monat", "mois", "mes"}
-_DAY = {"day", "dy", "tag", "jour", "día", "dia"}
+_CALENDAR = {
+    word: words.split()[0]
+    for words in (
+        "year yr jahr année annee año ano anno", "quarter qtr", "month mon mo monat mois mes", "week",
+        "day dy doy tag jour día dia", "hour hr", "minute", "second",
+    )
+    for word in words.split()
+}  # fmt: skip
+_DATE_RANGES: dict[str | None, tuple[int, int, str]] = {
+    "year": (0, 99, "month"), "month": (1, 12, "month"), "day": (1, 31, "month"), "hour": (0, 24, "day"),
+}  # fmt: skip
+"""The bounds of each part of a date, and the part that must stand beside it."""
 _TIME = {"time", "timepoint", "timestep", "zeit", "temps", "tiempo", "step", "frame", "tick", "period", "iteration"}
-_TIME |= {"quarter", "week", "weekday", "doy", "hour", "hr", "minute", "second"} | _DATE | _YEAR | _MONTH | _DAY
-_QUALIFIER = {"s", "ms", "us", "ns", "sec", "secs", "seconds", "min", "minutes", "h", "hours", "days", "utc", "gmt"}
-_QUALIFIER |= {"unix", "local", "elapsed", "stamp", "point", "of", "in"} | _COUNTER
+_TIME |= {"wave", "visit", "weekday", *_DATE, *_CALENDAR}
+_UNIT = {"s", "ms", "us", "ns", "sec", "secs", "seconds", "min", "minutes", "h", "hours", "days"}
+_QUALIFIER = _UNIT | _COUNTER | {"utc", "gmt", "unix", "local", "elapsed", "stamp", "point", "of", "in"}
 _STAMP = {"t", "ts", "stamp", "unix", "utc", "epoch", "millis"}
-_VOCABULARY = _IDENTIFIER | _COUNTER | _SEGMENT | _TIME | {"t", "seconds", "sec"} | _STAMP
+_VOCABULARY = _IDENTIFIER | _COUNTER | _SUBJECT | _STRETCH | _GROUP | _TIME | _STAMP
+_NO_NAME = ("", "#", "column 1", "Unnamed: 0", "...1")
+"""What this package, pandas and R call a first column whose header is blank."""
 ROLE_WORDS = dict.fromkeys(_TIME | {"t", "index", "row"}, "clock") | dict.fromkeys(
-    _SEGMENT - {"site", "station", "group"} | {"id", "user", "customer", "visitor", "case"}, "sequence"
+    _SUBJECT | _STRETCH | {"batch", "experiment", "id", "user", "customer", "visitor", "case"}, "sequence"
 )
 """What a word in a column's name suggests, in a file of states."""
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\dA-Z_]*|\d+")
-_FEWEST_ROWS = 10
-"""With fewer rows, counts could rise in equal steps by chance."""
+FEWEST_STEPS = 10
+"""With fewer distinct values, measurements could lie in equal steps by chance, or by an experiment's design."""
 _EDGE_COLUMNS = 64
-"""Names are examined this far from each end of a table, which is where such columns are put."""
 
 
 def name_words(name: Hashable) -> list[str]:
@@ -48,136 +63,125 @@ def name_words(name: Hashable) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)] if isinstance(name, str) else []
 
 
+def _is_called(name: Hashable, vocabulary: set[str]) -> bool:
+    """Whether the name is one of these words, perhaps qualified: "Time (s)" is a time, but "day 7" is not a day."""
+    words = set(name_words(name))
+    return not words.isdisjoint(vocabulary) and words <= vocabulary | _QUALIFIER
+
+
 def names_identifier(name: Hashable) -> bool:
     words = name_words(name)
     return bool(words) and (words[-1] in _IDENTIFIER or (len(words) > 1 and words[0] == "id" and words[1].isalpha()))
 
 
-def find_bookkeeping(columns: Columns) -> dict[int, str]:
-    """The reason to set aside each such column, by its index in the numeric block."""
-    n_rows, width = columns.block.shape
-    if n_rows < 3:
-        return {}
-    edges = range(width)
-    ends = edges if width <= 2 * _EDGE_COLUMNS else [*edges[:_EDGE_COLUMNS], *edges[-_EDGE_COLUMNS:]]
-    positions = columns.numeric[ends].tolist()
-    telling = {}
-    for index, position in zip(ends, positions, strict=True):
-        name = columns.names[position]
-        if isinstance(name, str) and (name == "#" or not _VOCABULARY.isdisjoint(name_words(name))):
-            telling[index] = name
-    has_month = any(_MONTH.issuperset(name_words(name) or [""]) for name in telling.values())
-
-    found = {}
-    for index, name in telling.items():
-        if not _is_numbered_variable(name) and (reason := _by_name(name, columns.numbers(index), has_month)):
-            found[index] = reason
-    counting = [index for index in _evenly_rising(columns) if index not in found]
-    if len(found) + len(counting) < width:  # A table of nothing but straight lines is meant as data.
-        for index in counting:
-            if reason := _by_values(columns.numbers(index)):
-                found[index] = reason
-    return found
+def names_subject(name: Hashable) -> bool:
+    return _is_called(name, _SUBJECT)
 
 
-def _is_numbered_variable(name: str) -> bool:
-    """ "X1" and "day 7" are one of a series of variables; "Unnamed: 0" and "column 1" stand for no name."""
+def names_recording(name: Hashable) -> bool:
+    return names_identifier(name) or _is_called(name, _SUBJECT | _STRETCH | {"user", "customer", "visitor"})
+
+
+def names_time(name: Hashable) -> bool:
+    return _is_called(name, _TIME)
+
+
+def mentions_time(name: Hashable) -> bool:
     words = name_words(name)
-    return len(words) > 1 and words[-1].isdigit() and words[0] not in ("unnamed", "column")
+    return not (_TIME | _STAMP | {"sec", "seconds", "days"}).isdisjoint(words) and not words[-1].isdigit()
 
 
-def _by_name(name: str, column: Floats, has_month: bool) -> str | None:
-    values = column[np.isfinite(column)].astype(float)
-    if len(values) < 3:
-        return None
-    words = {word for word in name_words(name) if not word.isdigit()}
-    whole = bool((values == np.round(values)).all())
-    steps = np.diff(values)
-
-    def only(vocabulary: set[str]) -> bool:
-        return not words.isdisjoint(vocabulary) and words <= vocabulary | _QUALIFIER
-
-    def between(low: int, high: int) -> bool:
-        return whole and low <= values.min() and values.max() <= high
-
-    if only(_DATE) or (words & _DATE and values.min() > 10_000 and whole):
-        return DATES
-    if words <= _YEAR and words and (between(1000, 2999) or (between(0, 99) and (has_month or _runs_on(steps)))):
-        return DATES
-    if words and ((words <= _MONTH and between(1, 12)) or (words <= _DAY and has_month and between(1, 31))):
-        return DATES
-    if only(_STAMP) and values.min() > 1e8 and _runs_on(steps):
-        return TIME_INDEX
-    if whole and (names_identifier(name) or (only(_SEGMENT) and _labels_blocks(values, steps))):
-        return IDENTIFIERS
-    if only(_TIME) and steps.any() and (_runs_on(steps) or _restarts(steps)):
-        return TIME_INDEX
-    if words & (_TIME | {"t", "seconds", "sec"}) and _ticks(steps):
-        return TIME_INDEX
-    if whole and words <= _COUNTER:
-        unnamed = words & {"unnamed", "index", "row", "rownames", "rowid"} and len(np.unique(values)) == len(values)
-        if unnamed or (steps == 1).all() or (len(values) >= _FEWEST_ROWS and (steps > 0).all() and _ticks(steps)):
-            return ROW_NUMBERS
-    return None
+def is_whole(values: Floats) -> bool:
+    return not (values > np.floor(values)).any()
 
 
-def _runs_on(steps: Floats) -> bool:
-    """Never turns back. A few rows would be in order by chance, unless their steps are equal too."""
-    ordered = (steps >= 0).all() or (steps <= 0).all()
-    return bool(ordered and (len(steps) >= 6 or (steps == steps[0]).all()))
+def at_edges(positions: Ints) -> list[int]:
+    """Those near either end of a table, which is where labels and clocks are put."""
+    return sorted({*positions[:_EDGE_COLUMNS].tolist(), *positions[-_EDGE_COLUMNS:].tolist()})
 
 
-def _restarts(steps: Floats) -> bool:
-    """Climbs in small steps, and now and then drops a long way."""
-    rises, falls = steps[steps > 0], -steps[steps < 0]
-    return len(rises) >= 4 and 0 < 2 * len(falls) <= len(rises) and bool(falls.min() >= 1.99 * np.median(rises))
-
-
-def _ticks(steps: Floats) -> bool:
-    """Advances by one and the same step nearly every time."""
-    step = np.median(steps)
-    return len(steps) >= 4 and step != 0 and bool(np.mean(np.abs(steps - step) <= 0.01 * abs(step)) >= 0.8)
-
-
-def _labels_blocks(values: Floats, steps: Floats) -> bool:
-    """Holds each value for a stretch of rows, or counts the rows."""
-    changes = steps[steps != 0]
-    if len(changes) + 1 == len(np.unique(values)) and (2 * len(changes) < len(values) or _runs_on(steps)):
+def holds_dates(name: Hashable, values: Floats) -> bool:
+    """Whether numbers are dates, years or Unix times, by their name and their size."""
+    words, low, high = set(name_words(name)), np.fmin.reduce(values), np.fmax.reduce(values)
+    if _is_called(name, _DATE) or (words & _DATE and low > 10_000 and is_whole(values)):
         return True
-    return _restarts(steps) and _ticks(changes[changes > 0])
+    if _is_called(name, _STAMP | {"time"}) and low > 1e8:
+        return True
+    return calendar_part(name) == "year" and bool(low >= 1000 and high < 3000)
 
 
-def _evenly_rising(columns: Columns) -> list[int]:
-    """The columns whose first few cells are in equal steps. Reading the first rows of a lazy array can cost a pass."""
-    if columns.n_rows < _FEWEST_ROWS or (is_lazy(columns.block) and not isinstance(columns.block, np.memmap)):
-        return []
-    width = _EDGE_COLUMNS if is_lazy(columns.block) else None
-    first, second, third = dense(columns.block[:3, :width]).astype(float)
-    with np.errstate(invalid="ignore", over="ignore"):
-        step = second - first
-        rising = np.flatnonzero((step != 0) & (np.abs(third - second - step) <= 1e-4 * np.abs(step)))
-    if len(rising) == 0:
-        return []
-    steps = np.diff(dense(columns.block[:_FEWEST_ROWS, rising]).astype(float), axis=0)
-    return list(rising[np.isclose(steps, steps[0], rtol=1e-4, atol=0).mean(axis=0) > 0.6].tolist())
+def calendar_part(name: Hashable) -> str | None:
+    """Which of year, month, hour and so on a column is called."""
+    return _CALENDAR.get(" ".join(name_words(name)))
 
 
-def _by_values(column: Floats) -> str | None:
-    values = column.astype(float)
-    steps = np.diff(values)
-    even = np.isclose(steps, steps[0], rtol=1e-4, atol=2 * np.spacing(np.abs(column).max()))
-    if even.all():
-        return ROW_NUMBERS if steps[0] == 1 and values[0] in (0, 1) else TIME_INDEX
-    returns = values[1:] == values[0]
-    return TIME_INDEX if (even | returns).all() and len(values) >= 20 and _restarts(steps) else None
+def find_bookkeeping(columns: Columns) -> dict[int, str]:
+    """The reason to set aside each such column, by its index in the numeric block.
+
+    The reason `CATEGORIES` marks numbers that stand for groups, such as sites.
+    """
+    names = {index: columns.names[columns.numeric[index]] for index in at_edges(np.arange(len(columns.numeric)))}
+    parts = set(map(calendar_part, names.values()))
+    found = {}
+    for index, name in names.items():
+        if name not in _NO_NAME and _VOCABULARY.isdisjoint(name_words(name)):
+            continue
+        if name not in _NO_NAME and name_words(name)[-1].isdigit():  # "X1" and "day 7" are among many variables.
+            continue
+        values = columns.numbers(index).astype(float)
+        if len(values := values[np.isfinite(values)]) < 3:
+            continue
+        low, high, beside = _DATE_RANGES.get(calendar_part(name), (0, 0, ""))
+        if holds_dates(name, values) or (beside in parts and low <= values.min() <= values.max() <= high):
+            found[index] = DATES
+        elif reason := _by_name(name, values):
+            found[index] = reason
+    return _in_equal_steps(columns, [index for index in names if index not in found]) | found
 
 
-def changes(labels: Ints) -> Mask:
-    """For each row but the first, whether its label differs from the one before."""
-    return labels[1:] != labels[:-1]
+def _by_name(name: Hashable, values: Floats) -> str | None:
+    distinct, counts = np.unique(values, return_counts=True)
+    steps, words = np.diff(distinct), set(name_words(name))
+    even = len(steps) > 1 and np.mean(np.abs(steps / np.median(steps) - 1) <= 0.01) >= 0.8
+    # A count that starts again, for recordings of any lengths, has no value more often than the one before it.
+    counting = even and ((np.diff(counts) <= 0).all() or np.mean(counts == np.median(counts)) >= 0.8)
+    if counting and len(distinct) >= FEWEST_STEPS and (names_time(name) or words == {"t"}):
+        return TIME_INDEX
+    if not is_whole(distinct):
+        return None
+    labels = names_subject(name) or (_is_called(name, _STRETCH) and counts.min() == counts.max())
+    if names_identifier(name) or (labels and distinct.tolist() != [0, 1]):
+        return IDENTIFIERS
+    if _is_called(name, _GROUP) and len(distinct) > 2:
+        return CATEGORIES
+    once = counts.max() == 1
+    if name in _NO_NAME or _is_called(name, _UNNAMED):
+        return ROW_NUMBERS if once or (counting and len(distinct) >= FEWEST_STEPS) else None
+    return ROW_NUMBERS if once and even and words <= _COUNTER else None
 
 
-def restarts_of(clock: Floats) -> Mask | None:
-    """For each row but the first, whether a time index starts again there; None when it never does."""
-    steps = np.diff(clock.astype(float))
-    return steps < 0 if _restarts(steps) else None
+def _in_equal_steps(columns: Columns, indices: list[int]) -> dict[int, str]:
+    """Columns of any name but "rank" whose values, once sorted, rise in exactly equal steps.
+
+    They must all put the rows in one order, and leave some column over: otherwise they are ranks, or a design.
+    """
+    block = columns.block
+    n_rows = columns.n_rows if columns.recordings is None else np.count_nonzero(columns.recordings == 0)
+    if n_rows < FEWEST_STEPS or (is_lazy(block) and not isinstance(block, np.memmap)):
+        return {}
+    # The first rows spare most sorts. In n equal steps, no two values are nearer than the range over n.
+    # An array on disk is read only if they are in order, too.
+    head = dense(block[: min(FEWEST_STEPS + 4 * math.isqrt(n_rows), n_rows), indices]).astype(float)
+    orders, found = [], {}
+    with np.errstate(all="ignore"):
+        steps = np.diff(head if is_lazy(block) else np.sort(head, axis=0), axis=0)
+        for index in np.compress(2 * n_rows * steps.min(axis=0) > np.abs(steps).sum(axis=0), indices).tolist():
+            column = columns.numbers(index)[:n_rows]
+            rising = np.sort(column).astype(float)
+            step, rounding = rising[1] - rising[0], 2 * np.spacing(np.abs(column).max())
+            is_rank = "rank" in name_words(columns.names[columns.numeric[index]])
+            if step > 0 and not is_rank and np.allclose(np.diff(rising), step, rtol=1e-4, atol=rounding):
+                found[index] = ROW_NUMBERS if step == 1 and rising[0] in (0, 1) else TIME_INDEX
+                orders.append(np.argsort(column))
+    agree = all((order == orders[0]).all() or (order[::-1] == orders[0]).all() for order in orders)
+    return found if agree and len(found) < len(indices) else {}

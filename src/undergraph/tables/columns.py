@@ -1,10 +1,9 @@
 """Any container of columns, split into one numeric block and the columns that are not yet numbers."""
 
-import os
 import sys
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +12,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from undergraph.arrays import Ints
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.tables.cells import fold
 from undergraph.tables.lazy import is_lazy, take_columns
 from undergraph.wording import list_names
@@ -36,6 +35,8 @@ class Columns:
     notices: tuple[str, ...] = ()
     row_annotations: pd.DataFrame | None = None
     """What is known of the rows but is no column: AnnData's `obs`."""
+    recordings: Ints | None = None
+    """Where several tables were stacked, the one that each row came from."""
 
     @property
     def n_rows(self) -> int:
@@ -63,7 +64,14 @@ class Columns:
 
     def row_name(self, row: int) -> str:
         label = row if self.row_labels is None else self.row_labels[row : row + 1].tolist()[0]
-        return f"row {label!r}" if isinstance(label, str) else f"row {label}"
+        within = "" if self.recordings is None else f" of recording {self.recordings[row] + 1}"
+        return (f"row {label!r}" if isinstance(label, str) else f"row {label}") + within
+
+    def frame(self) -> pd.DataFrame:
+        """In memory, with the columns numbered by position."""
+        numbers = pd.DataFrame(dense(self.block), self.row_labels, self.numeric)
+        others = [cells.set_axis(numbers.index).rename(position) for position, cells in self.others.items()]
+        return pd.concat([numbers, *others], axis=1).sort_index(axis=1) if others else numbers
 
 
 def find_name(names: Sequence[Hashable], option: str, name: Any, noun: str = "column") -> int:
@@ -73,7 +81,29 @@ def find_name(names: Sequence[Hashable], option: str, name: Any, noun: str = "co
     texts = [fold(str(known)) for known in names]
     if fold(str(name)) in texts:
         return texts.index(fold(str(name)))
-    raise InputError(f"{option}={name!r} names no {noun}. The {noun}s are {list_names(names)}.")
+    raise InputError(f"{spell(**{option: name})} names no {noun}. The {noun}s are {list_names(names)}.")
+
+
+def find_columns(columns: Columns, option: str, names: Any) -> list[int]:
+    """The positions of one name, or of a list of names."""
+    if names is None:
+        return []
+    single = not pd.api.types.is_list_like(names) or (isinstance(names, tuple) and names in columns.names)
+    wanted = [names] if single else list(names)
+    if not all(map(pd.api.types.is_hashable, wanted)):
+        raise InputError(f"{spell(option)} must be a column's name, or a list of names.")
+    position = {name: index for index, name in enumerate(columns.names)} if len(wanted) > 4 else {}
+    found = (position[name] if name in position else find_name(columns.names, option, name) for name in wanted)
+    return list(dict.fromkeys(found))
+
+
+def without(columns: Columns, positions: list[int]) -> tuple[Any, tuple[Hashable, ...]]:
+    """The numeric block and its names, less some columns."""
+    if not positions:
+        return columns.block, columns.names
+    indices = np.flatnonzero(~np.isin(columns.numeric, positions))
+    names = tuple(map(columns.names.__getitem__, columns.numeric[indices].tolist()))
+    return (columns.block if len(indices) == len(columns.numeric) else take_columns(columns.block, indices)), names
 
 
 def dense(block: Any) -> Any:
@@ -88,22 +118,17 @@ def _is_a(data: Any, module: str, *classes: str) -> bool:
 def as_columns(data: Any) -> Columns:
     if isinstance(data, Columns):
         return data
-    if isinstance(data, str | os.PathLike):
-        from undergraph.tables.files import read_table
-
-        return read_table(data)
     if isinstance(data, pd.DataFrame):
         return _from_frame(data)
-    if _is_a(data, "anndata", "AnnData"):
+    if _is_a(data, "anndata", "AnnData", "Raw"):
         if data.X is None:
             raise InputError("The AnnData object has no matrix X. Set X to the layer that should be fitted.")
         matrix = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X
-        return named(
-            _from_array(matrix).block, data.var_names.tolist(), row_labels=data.obs_names, row_annotations=data.obs
-        )
+        rows = {"row_labels": data.obs_names, "row_annotations": getattr(data, "obs", None)}
+        return named(_from_array(matrix).block, data.var_names.tolist(), **rows)
     if _is_a(data, "polars", "DataFrame", "LazyFrame"):
         return _from_polars(data.lazy().collect())
-    if _is_a(data, "pyarrow", "Table"):
+    if _is_a(data, "pyarrow", "Table", "RecordBatch"):
         return _from_frame(data.to_pandas())
     if _is_a(data, "dask.dataframe", "DataFrame"):
         return _from_frame(data.compute())
@@ -131,17 +156,38 @@ def named(block: Any, names: list[Hashable], *, notices: tuple[str, ...] = (), *
     return Columns(block, tuple(names), notices=notices, **members)
 
 
+def stacked(recordings: Sequence[Columns]) -> Columns:
+    """One table below another, their columns matched by name."""
+    first, frames = recordings[0], []
+    position = {name: at for at, name in enumerate(first.names)}
+    for number, columns in enumerate(recordings, 1):
+        if odd := sorted(position.keys() ^ set(columns.names), key=str):
+            raise InputError(
+                f"Recordings 1 and {number} must have the same columns, but only one has {list_names(odd)}."
+            )
+        frames.append(columns.frame().set_axis([position[name] for name in columns.names], axis=1))
+    return replace(
+        _from_frame(pd.concat([frame for frame in frames if len(frame)] or frames)),
+        names=first.names,
+        decimal=first.decimal,
+        notices=tuple(dict.fromkeys(notice for columns in recordings for notice in columns.notices)),
+        recordings=np.arange(len(frames)).repeat([len(frame) for frame in frames]),
+    )
+
+
 def _from_array(data: Any) -> Columns:
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _from_frame(pd.DataFrame(data))
     if not sp.issparse(data) and not is_lazy(data) and not np.ma.isMaskedArray(data):
         data = np.asarray(data)
+    if len(data.shape) == 3:
+        n_recordings, n_rows, width = data.shape
+        rows = (data if hasattr(data, "reshape") else np.asarray(data)).reshape((n_recordings * n_rows, width))
+        return replace(_from_array(rows), recordings=np.arange(n_recordings).repeat(n_rows))
     if len(data.shape) != 2:
         found = f"has the shape {tuple(data.shape)}" if data.shape else "is a single object"
-        remedy = " Stack separate recordings into one table, and label their rows with segments=."
         raise InputError(
             f"The data must be a table, with a row for each sample and a column for each variable; this {found}."
-            + (remedy if len(data.shape) == 3 else "")
         )
     kind = data.dtype.kind
     if kind == "c":

@@ -1,16 +1,21 @@
 """Decide whether a text, date or categorical column holds numbers, and convert it."""
 
+import contextlib
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from undergraph.arrays import Floats
-from undergraph.errors import InputError
-from undergraph.tables.bookkeeping import DATES, IDENTIFIERS, TEXT, names_identifier
-from undergraph.tables.cells import MISSING, Parsed, find_decimal_mark, fold, is_date, is_number, parse_column
-from undergraph.tables.columns import Columns
+from undergraph.errors import InputError, spell
+from undergraph.tables.bookkeeping import CATEGORIES, DATES, IDENTIFIERS, TEXT, names_identifier
+from undergraph.tables.cells import MISSING, Parsed, find_decimal_mark, fold, is_number, parse_column
+from undergraph.tables.columns import Columns, dense
+from undergraph.tables.dates import are_dates, read_dates
+from undergraph.tables.scales import is_no_answer
 
 _SAMPLE = 500
-_TIME_TYPES = ("datetime64", "datetime", "date", "time", "period", "timedelta64", "timedelta")
+_NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "boolean")
 
 
 class StrayCellError(InputError):
@@ -25,45 +30,62 @@ def convert(columns: Columns, position: int, *, kept: bool = False) -> Floats | 
     """The column's numbers, or the reason to set it aside. A `kept` column is converted or refused."""
     cells, name = columns.others[position], columns.names[position]
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        if cells.dtype.ordered:
-            return np.where(cells.isna(), np.nan, cells.cat.codes)
         if not kept:
-            return "categories"
+            return IDENTIFIERS if names_identifier(name) else CATEGORIES
         cells = cells.astype(object)
     present = cells.dropna()
     kind = pd.api.types.infer_dtype(present.iloc[:_SAMPLE])
-    if kind in ("floating", "integer", "mixed-integer-float", "boolean") and _all_numbers(present):
-        return cells.to_numpy(float, na_value=np.nan)
-    if kind in _TIME_TYPES:
-        return _seconds(cells, name) if kept or kind.startswith("timedelta") else DATES
-    if not all(map(pd.api.types.is_hashable, present.iloc[:_SAMPLE])):
-        raise InputError(f"Column {name!r} holds lists or other objects, not numbers. Pass drop={name!r}.")
-
-    sample = [fold(str(cell)) for cell in present.iloc[:: len(present) // _SAMPLE + 1]]
-    sample = [cell for cell in sample if cell not in MISSING]
-    if 2 * sum(map(is_date, sample)) > len(sample):
+    if kind.startswith("timedelta"):
+        return pd.to_timedelta(cells).dt.total_seconds().to_numpy(float)
+    if are_dates(present):
         return _seconds(cells, name) if kept else DATES
     if not kept and names_identifier(name):
         return IDENTIFIERS
+    if kind in _NUMBER_TYPES and pd.api.types.infer_dtype(present) in _NUMBER_TYPES:
+        with contextlib.suppress(OverflowError):
+            return cells.to_numpy(float, na_value=np.nan)
+
+    sample = {fold(str(cell)) for cell in present.iloc[:: len(present) // _SAMPLE + 1].unique()} - MISSING
     if not kept and sample and not any(is_number(cell) or cell[0].isdigit() for cell in sample):
         return TEXT
 
     parsed = parse_column(cells, columns.decimal or _decimal_mark(columns, position))
-    if not parsed.words.any():
+    strays = parsed.words & ~cells.isin(
+        [word for word in cells[parsed.words].unique() if is_no_answer(fold(str(word)))]
+    )
+    if not parsed.words.any() or (not strays.any() and np.isfinite(parsed.numbers).any()):
         return parsed.numbers
     if kept and (labels := pd.factorize(cells, sort=kind == "string"))[1].size == 2:
         return np.where(labels[0] < 0, np.nan, labels[0])
     if not kept and not _mostly_numbers(cells, parsed):
         return TEXT
-    row = int(np.argmax(parsed.words))
-    count = f" (one of {parsed.words.sum():,} such cells)" if parsed.words.sum() > 1 else ""
+    row = int(np.argmax(strays))
+    count = f" (one of {strays.sum():,} such cells)" if strays.sum() > 1 else ""
     cell = str(cells.iloc[row]).strip()[:60]
     fault = f"Column {name!r} holds {cell!r} in {columns.row_name(row)}, which is not a number{count}."
-    raise StrayCellError(f"{fault} Correct or empty that cell, or pass drop={name!r}.", fault)
+    raise StrayCellError(
+        f"{fault} Correct that cell, or pass {spell(missing=cell)} or {spell(drop=name)}. If the column holds "
+        f"categories, pass {spell(kinds={name: 'nominal'})}, or its levels in order.",
+        fault,
+    )
 
 
-def _all_numbers(cells: pd.Series) -> bool:
-    return pd.api.types.infer_dtype(cells) in ("floating", "integer", "mixed-integer-float", "boolean")
+def with_numbers(columns: Columns, *, kept: set[int], skipped: set[int]) -> tuple[Columns, dict[int, str]]:
+    """Move the other columns that hold numbers into the block, and say what the rest hold."""
+    results = {at: convert(columns, at, kept=at in kept) for at in columns.others if at not in skipped}
+    reasons = {position: result for position, result in results.items() if isinstance(result, str)}
+    return merged(columns, {at: result for at, result in results.items() if not isinstance(result, str)}), reasons
+
+
+def merged(columns: Columns, numbers: dict[int, Floats]) -> Columns:
+    """The columns, with these numbers in the block in place of what stood at their positions."""
+    if not numbers:
+        return columns
+    result = replace(columns, others={at: cells for at, cells in columns.others.items() if at not in numbers})
+    block = np.empty((columns.n_rows, len(result.numeric)), order="F")
+    block[:, np.searchsorted(result.numeric, columns.numeric)] = dense(columns.block)
+    block.T[np.searchsorted(result.numeric, list(numbers))] = list(numbers.values())
+    return replace(result, block=block)
 
 
 def _mostly_numbers(cells: pd.Series, parsed: Parsed) -> bool:
@@ -90,13 +112,10 @@ def _decimal_mark(columns: Columns, position: int) -> str:
 
 
 def _seconds(cells: pd.Series, name: object) -> Floats:
-    """Durations, or the time since the column's earliest moment."""
-    if pd.api.types.infer_dtype(cells).startswith("timedelta"):
-        return pd.to_timedelta(cells).dt.total_seconds().to_numpy(float)
-    try:
-        moments = pd.to_datetime(cells.astype(str).where(cells.notna()), format="ISO8601", utc=True)
-    except ValueError:
+    """The time since the column's earliest moment."""
+    readings = read_dates(cells)
+    if len(readings) != 1:
         raise InputError(
             f"Column {name!r} holds dates that cannot be used as numbers. Write them as 2024-01-31, or leave it out."
-        ) from None
-    return (moments - moments.min()).dt.total_seconds().to_numpy(float)
+        )
+    return (readings[0] - readings[0].min()).dt.total_seconds().to_numpy(float)

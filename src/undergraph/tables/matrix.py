@@ -8,10 +8,9 @@ import numpy as np
 from undergraph.arrays import Floats
 from undergraph.errors import InputError, spell
 from undergraph.tables.cells import key
-from undergraph.tables.columns import Columns, dense
-from undergraph.tables.conversion import StrayCellError
+from undergraph.tables.columns import Columns, dense, without
+from undergraph.tables.conversion import StrayCellError, with_numbers
 from undergraph.tables.files import load
-from undergraph.tables.table import with_numbers, without
 from undergraph.wording import list_names
 
 MOST_NODES = 30_000

@@ -1,36 +1,37 @@
-"""Columns with a role other than being a node: the labels of separate recordings, and covariates."""
+"""Where the options that give columns a role find them: in the table, in its index, or in an array of their own."""
 
-from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from undergraph.arrays import Floats, Ints
-from undergraph.errors import InputError
-from undergraph.tables.bookkeeping import IDENTIFIERS, TEXT, TIME_INDEX, changes, restarts_of
-from undergraph.tables.columns import FILE_ROWS, Columns, as_columns, find_name
-from undergraph.tables.conversion import convert
-from undergraph.wording import list_names
+from undergraph.arrays import Ints
+from undergraph.errors import InputError, spell
+from undergraph.tables.columns import FILE_ROWS, Columns, as_columns, find_columns
 
 
-def find_columns(columns: Columns, option: str, names: Any) -> list[int]:
-    """The positions of one name, or of a list of names."""
-    if names is None:
-        return []
-    single = not pd.api.types.is_list_like(names) or (isinstance(names, tuple) and names in columns.names)
-    wanted = [names] if single else list(names)
-    if not all(map(pd.api.types.is_hashable, wanted)):
-        raise InputError(f"{option} must be a column's name, or a list of names.")
-    position = {name: index for index, name in enumerate(columns.names)} if len(wanted) > 4 else {}
-    found = (position[name] if name in position else find_name(columns.names, option, name) for name in wanted)
-    return list(dict.fromkeys(found))
+def with_index(columns: Columns) -> Columns:
+    """The levels of a frame's index as further columns, after the table's own."""
+    labels = columns.row_labels
+    if labels is None or labels.name == FILE_ROWS or (isinstance(labels, pd.RangeIndex) and labels.name is None):
+        return columns
+    names = ["the index" if name is None else name for name in labels.names]
+    levels = pd.DataFrame({level: labels.get_level_values(level) for level in range(labels.nlevels)})
+    return _appended(columns, levels.set_axis(names, axis=1))
+
+
+def _appended(columns: Columns, frame: pd.DataFrame) -> Columns:
+    added = {len(columns.names) + at: frame.iloc[:, at] for at in range(frame.shape[1])}
+    return replace(columns, names=(*columns.names, *frame.columns), others=columns.others | added)
 
 
 def resolve(columns: Columns, option: str, given: Any) -> tuple[Columns, list[int]]:
-    """Where an option's columns are: in the table, when it gives names, or in a table of their own."""
-    if (annotations := _row_annotations(columns, given)) is not None:
-        given = annotations
+    """The positions of an option's columns. Those that are not yet among `columns` are added at their end."""
+    wanted, annotations = [given] if isinstance(given, str) else given, columns.row_annotations
+    if annotations is not None and isinstance(wanted, list):
+        unknown = [name for name in wanted if isinstance(name, str) and name not in columns.names]
+        columns = _appended(columns, annotations[[name for name in dict.fromkeys(unknown) if name in annotations]])
     if not pd.api.types.is_list_like(given):
         return columns, find_columns(columns, option, given)
     if isinstance(given, pd.Series | pd.DataFrame):
@@ -46,23 +47,11 @@ def resolve(columns: Columns, option: str, given: Any) -> tuple[Columns, list[in
     own = as_columns(given)
     if own.n_rows != columns.n_rows:
         raise InputError(
-            f"{option} has {own.n_rows:,} rows, but the data have {columns.n_rows:,}. "
+            f"{spell(option)} has {own.n_rows:,} rows, but the data have {columns.n_rows:,}. "
             "Give a value for each row, or the name of a column."
         )
-    return own, list(range(len(own.names)))
-
-
-def _row_annotations(columns: Columns, given: Any) -> pd.DataFrame | None:
-    """The levels of a frame's index, or the columns of AnnData's `obs`, if `given` names those and no columns."""
-    wanted = [given] if isinstance(given, str) else given
-    if columns.row_labels is None or not isinstance(wanted, list) or not wanted:
-        return None
-    known = columns.row_labels.names if columns.row_annotations is None else columns.row_annotations.columns
-    if not all(isinstance(name, str) and name in known and name not in columns.names for name in wanted):
-        return None
-    if columns.row_annotations is not None:
-        return columns.row_annotations[wanted]
-    return pd.DataFrame({name: columns.row_labels.get_level_values(name) for name in wanted}, columns.row_labels)
+    extended = _appended(columns, own.frame().set_axis(pd.Index(own.names, tupleize_cols=False), axis=1))
+    return extended, list(range(len(columns.names), len(extended.names)))
 
 
 def _aligned(given: Any, option: str, labels: pd.Index | None) -> Any:
@@ -79,61 +68,22 @@ def _aligned(given: Any, option: str, labels: pd.Index | None) -> Any:
     return given.iloc[rows]
 
 
-def _codes(cells: pd.Series) -> Ints:
-    """A label that is written only where it changes, as in a spreadsheet's merged cells, holds until the next."""
-    codes = pd.Series(pd.factorize(cells)[0])
-    return codes.where(codes >= 0).ffill().fillna(-1).to_numpy(np.int64)
+def label_codes(cells: pd.Series) -> Ints:
+    """Codes in the labels' sorted order. A label that is written only where it changes, as in a spreadsheet's merged
+    cells, holds until the next."""
+    codes, labels = pd.factorize(cells)
+    ranks = np.argsort(np.argsort(labels.astype(str) if labels.dtype.kind == "O" else labels))
+    return pd.Series(np.append(ranks + 1, np.nan)[codes]).ffill().fillna(0).to_numpy(np.int64)
+
+
+def combined(first: Ints, second: Ints) -> Ints:
+    """A code for each pair of codes, counted from 0."""
+    return np.asarray(pd.factorize(first * (second.max(initial=0) + 1) + second, sort=True)[0], np.int64)
 
 
 def segment_codes(source: Columns, positions: list[int]) -> Ints:
     """One code for each combination of labels, in order of first appearance."""
     codes = np.zeros(source.n_rows, np.int64)
     for position in positions:
-        codes = pd.factorize(codes * (source.n_rows + 1) + _codes(source.column(position)) + 1)[0]
-    return codes.astype(np.int64)
-
-
-def detect_segments(columns: Columns, set_aside: dict[int, str]) -> tuple[Ints | None, tuple[str, ...]]:
-    """Separate recordings, where labels change exactly when a time index starts again."""
-    for clock in (position for position, reason in set_aside.items() if reason == TIME_INDEX):
-        restarts = restarts_of(columns.column(clock).to_numpy())
-        if restarts is None:
-            continue
-        covered = np.zeros_like(restarts)
-        labels: list[Hashable] = []
-        for position in (position for position, reason in set_aside.items() if reason in (IDENTIFIERS, TEXT)):
-            changed = changes(_codes(columns.column(position)))
-            if (changed & ~covered).any() and not (changed & ~restarts).any():
-                covered |= changed
-                labels.append(columns.names[position])
-        if (covered == restarts).all():
-            notice = (
-                f"The rows are taken as {restarts.sum() + 1:,} separate recordings, because "
-                f"{columns.names[clock]!r} starts again at each change of {list_names(labels)}."
-            )
-            return np.concatenate([[0], np.cumsum(restarts)]), (notice,)
-    return None, ()
-
-
-def covariate_matrix(source: Columns, positions: list[int]) -> Floats:
-    """A column for each numeric covariate, and an indicator for each level but the first of a categorical one."""
-    parts = []
-    for position in positions:
-        cells, name = source.column(position), source.names[position]
-        values = convert(source, position) if position in source.others else cells.to_numpy(float)
-        if isinstance(values, str) and cells.dtype.kind == "M":
-            values = convert(source, position, kept=True)
-        if isinstance(values, str) or isinstance(cells.dtype, pd.CategoricalDtype):
-            codes, levels = pd.factorize(cells, use_na_sentinel=False)
-            if 2 * len(levels) > source.n_rows:
-                raise InputError(
-                    f"The covariate {name!r} has {len(levels):,} different labels in {source.n_rows:,} rows, so "
-                    "adjusting for it would leave too little. Use broader groups, or leave it out."
-                )
-            parts.append(codes[:, None] == np.arange(1, len(levels)))
-        elif not np.isfinite(values).all():
-            row = source.row_name(int(np.argmin(np.isfinite(values))))
-            raise InputError(f"The covariate {name!r} has no finite value in {row}. Fill that cell, or remove the row.")
-        else:
-            parts.append(values[:, None])
-    return np.hstack(parts, dtype=float)
+        codes = combined(codes, label_codes(source.column(position)))
+    return np.asarray(pd.factorize(codes)[0], np.int64)

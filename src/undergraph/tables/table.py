@@ -1,20 +1,27 @@
 """Choose the columns that are nodes, and give them as one numeric array."""
 
-from collections.abc import Hashable
+import os
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Ints
-from undergraph.errors import InputError
-from undergraph.tables.bookkeeping import find_bookkeeping
-from undergraph.tables.columns import Columns, as_columns, dense
-from undergraph.tables.conversion import convert
-from undergraph.tables.lazy import is_lazy, take_columns
-from undergraph.tables.roles import covariate_matrix, detect_segments, find_columns, resolve, segment_codes
+from undergraph.errors import InputError, spell
+from undergraph.tables.bookkeeping import IDENTIFIERS, TIME_INDEX
+from undergraph.tables.clock import Order, Timeline, find_order, order_rows
+from undergraph.tables.columns import Columns, dense, find_columns, stacked
+from undergraph.tables.files import load
+from undergraph.tables.lazy import is_lazy, take_rows
+from undergraph.tables.missing import MissingCodes
+from undergraph.tables.nodes import Nodes, choose_nodes, covariate_matrix, declared_kinds
+from undergraph.tables.pivot import pivot, value_column
+from undergraph.tables.roles import combined, resolve, segment_codes, with_index
 
+_ROLES = {"segments": "labels of the segments", "covariates": "a covariate", "time": "the clock", "by": "the groups"}
 _CELLS_AT_ONCE = 1 << 22
 
 
@@ -41,91 +48,158 @@ class Table:
     """Each column's kind: continuous, count, ordinal or nominal. None where all are continuous."""
     levels: dict[Hashable, tuple[Hashable, ...]] = field(default_factory=dict)
     """The labels of each nominal or worded column, whose `values` are positions among them."""
+    stamps: pd.Index | None = None
+    """Where a clock gave the order: each row's time."""
+    groups: pd.Index | None = None
+    """Each row's label under the option `by`."""
 
 
-def as_table(data: Any, *, keep: Any = None, drop: Any = None, segments: Any = None, covariates: Any = None) -> Table:
-    """The measurements in an array, frame or file whose rows are samples.
+def as_table(
+    data: Any,
+    *,
+    keep: Any = None,
+    drop: Any = None,
+    segments: Any = None,
+    covariates: Any = None,
+    time: Any = None,
+    missing: Any = None,
+    kinds: Any = None,
+    by: Any = None,
+    nominal: bool = False,
+) -> Table:
+    """The measurements in an array, frame or file whose rows are samples, or in a list of such recordings.
+
+    The rows come back grouped by recording and in order of the clock, and a table in long format is pivoted.
 
     Parameters
     ----------
     keep, drop
         A name, or a list of names: columns to use although they look like an index, and columns to leave out.
-    segments, covariates
-        Names of columns, or arrays with an entry for each row.
+    segments, covariates, time, by
+        Names of columns or of levels of the index, or arrays with an entry for each row. `time` may also be True if
+        the rows are in order of time, and False if they are independent.
+    missing
+        Numbers or words that stand for an empty cell, or a mapping from a column's name to its own.
+    kinds
+        A mapping from a column's name to its kind or to its levels in order; or one of these for all columns.
+    nominal
+        Whether columns of labels are nodes. If not, they are set aside.
     """
-    if isinstance(data, Table) and all(option is None for option in (keep, drop, segments, covariates)):
-        return data
-    columns = as_columns(data)
+    if isinstance(data, Table):
+        if all(option is None for option in (keep, drop, segments, covariates, time, missing, kinds, by)):
+            return data
+        data = Columns(data.values, data.names)
+    own = _read(data)
+    kept = set(find_columns(own, "keep", keep))
+    aside = dict.fromkeys(find_columns(own, "drop", drop), "dropped on request")
+    in_time = bool(time) if isinstance(time, bool | np.bool_) else None
+    columns, roles = with_index(own), {}
+    for option, given in zip(_ROLES, (segments, covariates, time if in_time is None else None, by), strict=True):
+        columns, roles[option] = resolve(columns, option, given)
+        aside |= {position: _ROLES[option] for position in roles[option] if position < len(own.names)}
+    if clashes := sorted(kept & aside.keys()):
+        raise InputError(f"{spell(keep=own.names[clashes[0]])} names a column that is also {aside[clashes[0]]}.")
+
+    kept |= declared_kinds(own, kinds).keys() - aside.keys()
+    codes, recordings = MissingCodes(own, missing), own.recordings
+    nodes = choose_nodes(own, aside, kept, kinds, codes, nominal=nominal)
+    if roles["segments"]:
+        labelled = segment_codes(columns, roles["segments"])
+        recordings = labelled if recordings is None else combined(recordings, labelled)
+    order = find_order(
+        columns, roles["time"], in_time, recordings, nodes=kept | {*roles["segments"]}, not_clocks={*roles["by"]}
+    )
+    table, order = _long(nodes, columns, order, recordings) or _wide(nodes, order)
+    _refuse_too_few(table)
+    return replace(
+        table,
+        segments=order.segments,
+        covariates=covariate_matrix(columns, roles["covariates"], codes)[order.rows] if roles["covariates"] else None,
+        notices=own.notices + order.notices,
+        in_time=order.in_time,
+        ticks=order.ticks,
+        stamps=order.stamps,
+        groups=_labels(columns, roles["by"])[order.rows] if roles["by"] else None,
+    )
+
+
+def _without_clock(nodes: Nodes, line: Timeline) -> Nodes:
+    used = dict.fromkeys(line.clock.positions, TIME_INDEX) | dict.fromkeys(line.labels, IDENTIFIERS)
+    return replace(nodes, aside={at: why for at, why in used.items() if at < len(nodes.columns.names)} | nodes.aside)
+
+
+def _set_aside(nodes: Nodes) -> dict[Hashable, str]:
+    return {nodes.columns.names[position]: reason for position, reason in sorted(nodes.aside.items())}
+
+
+def _wide(nodes: Nodes, order: Order) -> tuple[Table, Order]:
+    if order.timeline is not None and order.stamps is not None:
+        nodes = _without_clock(nodes, order.timeline)
+    values, names = nodes.values()
+    _refuse_infinity(values, names, nodes.columns)
+    levels = {nodes.columns.names[at]: labels for at, labels in nodes.levels.items() if at not in nodes.aside}
+    values = take_rows(values, order.rows)
+    return Table(values, names, _set_aside(nodes), kinds=nodes.all_kinds(values), levels=levels), order
+
+
+def _long(nodes: Nodes, columns: Columns, order: Order, recordings: Ints | None) -> tuple[Table, Order] | None:
+    """The pivoted table, if there is a row for each time and sensor. Its order points to the rows that were stored."""
+    if (line := order.timeline) is None or not line.labels:
+        return None
+    nodes = _without_clock(nodes, line)
+    positions = nodes.positions().tolist()
+    if (value := value_column(columns, line, positions, nodes.levels)) is None:
+        return None
+    nodes = replace(nodes, aside=dict.fromkeys(set(positions) - {value}, "describes the readings") | nodes.aside)
+    readings, names = nodes.values()
+    _refuse_infinity(readings, names, nodes.columns)
+    wide = pivot(columns, line, recordings, dense(readings)[:, 0], names[0])
+    in_time, order = (
+        order.in_time,
+        order_rows({"time": line.moments.iloc[wide.rows].array}, time="time", segments=wide.segments),
+    )
+    table = Table(wide.values[order.rows], wide.names, _set_aside(nodes))
+    order = replace(order, rows=wide.rows[order.rows], in_time=in_time, notices=(wide.notice,))
+    return table, replace(order, ticks=None) if in_time is False else order
+
+
+def _labels(columns: Columns, positions: list[int]) -> pd.Index:
+    cells = [columns.column(position).convert_dtypes(convert_string=False).array for position in positions]
+    labels = pd.MultiIndex.from_arrays(cells, names=[columns.names[position] for position in positions])
+    return labels if len(positions) > 1 else labels.get_level_values(0)
+
+
+def _refuse_too_few(table: Table) -> None:
+    if len(table.names) < 2 and table.set_aside:
+        listed = "; ".join(f"{name!r} ({reason})" for name, reason in list(table.set_aside.items())[:8])
+        raise InputError(
+            f"A graph needs at least 2 columns of measurements, and the table has {len(table.names)}. Set aside: "
+            f"{listed}. Give each variable a column of its own, or name a column that should be used with "
+            f"{spell(keep=...)}. For a sequence of states, use {spell('fit_chain')}."
+        )
+
+
+def _read(data: Any) -> Columns:
+    parts = list(data.values()) if isinstance(data, Mapping) else data if isinstance(data, list | tuple) else []
+    if parts and all(
+        isinstance(part, str | os.PathLike | Columns) or len(getattr(part, "shape", ())) == 2 for part in parts
+    ):
+        columns = stacked([load(part) for part in parts]) if len(parts) > 1 else load(parts[0])
+    else:
+        columns = load(data)
     if columns.n_rows == 0 or not columns.names:
         raise InputError(f"The table is empty: it has {columns.n_rows:,} rows and {len(columns.names):,} columns.")
-    kept = set(find_columns(columns, "keep", keep))
-    aside = dict.fromkeys(find_columns(columns, "drop", drop), "dropped on request")
-    roles: dict[str, Any] = {}
-    for option, given, build, reason in (
-        ("segments", segments, segment_codes, "labels of the segments"),
-        ("covariates", covariates, covariate_matrix, "a covariate"),
-    ):
-        source, positions = resolve(columns, option, given)
-        if positions:
-            roles[option] = build(source, positions)
-            aside |= dict.fromkeys(positions if source is columns else (), reason)
-    for position in kept & aside.keys():
-        raise InputError(f"keep={columns.names[position]!r} names a column that is also {aside[position]}.")
-
-    columns, labels = with_numbers(columns, kept=kept, skipped=set(aside))
-    indices = {int(columns.numeric[index]): reason for index, reason in find_bookkeeping(columns).items()}
-    aside = dict(sorted(({at: why for at, why in indices.items() if at not in kept} | labels | aside).items()))
-    notices = columns.notices
-    if segments is None:
-        roles["segments"], said = detect_segments(columns, aside)
-        notices += said
-
-    values, names = without(columns, list(aside))
-    set_aside = {columns.names[position]: reason for position, reason in aside.items()}
-    if len(names) < 2 and set_aside:
-        listed = "; ".join(f"{name!r} ({reason})" for name, reason in list(set_aside.items())[:8])
-        raise InputError(
-            f"A graph needs at least 2 columns of measurements, and the table has {len(names)}. Set aside: {listed}. "
-            "Give each variable a column of its own (pivot a long table), or name a column that should be used with "
-            "keep=NAME. Answers on a scale must be numbers or ordered categories. "
-            "For a sequence of states, use fit_chain."
-        )
-    refuse_infinity(values, names, columns)
-    return Table(values, names, set_aside, roles.get("segments"), roles.get("covariates"), notices)
+    return columns
 
 
-def with_numbers(columns: Columns, *, kept: set[int], skipped: set[int]) -> tuple[Columns, dict[int, str]]:
-    """Move the other columns that hold numbers into the block, and say what the rest hold."""
-    results = {at: convert(columns, at, kept=at in kept) for at in columns.others if at not in skipped}
-    reasons = {position: result for position, result in results.items() if isinstance(result, str)}
-    numbers = {position: result for position, result in results.items() if position not in reasons}
-    if not numbers:
-        return columns, reasons
-    others = {position: cells for position, cells in columns.others.items() if position not in numbers}
-    merged = replace(columns, others=others)
-    block = np.empty((columns.n_rows, len(merged.numeric)), order="F")
-    block[:, np.searchsorted(merged.numeric, columns.numeric)] = dense(columns.block)
-    block.T[np.searchsorted(merged.numeric, list(numbers))] = list(numbers.values())
-    return replace(merged, block=block), reasons
-
-
-def without(columns: Columns, positions: list[int]) -> tuple[Any, tuple[Hashable, ...]]:
-    """The numeric block and its names, less some columns."""
-    if not positions:
-        return columns.block, columns.names
-    indices = np.flatnonzero(~np.isin(columns.numeric, positions))
-    names = tuple(map(columns.names.__getitem__, columns.numeric[indices].tolist()))
-    return (columns.block if len(indices) == len(columns.numeric) else take_columns(columns.block, indices)), names
-
-
-def refuse_infinity(values: Any, names: tuple[Hashable, ...], columns: Columns) -> None:
+def _refuse_infinity(values: Any, names: tuple[Hashable, ...], columns: Columns) -> None:
     """A lazy array is left unread; whoever reads its blocks checks them."""
     if is_lazy(values) or (cell := _first_infinity(values)) is None:
         return
     row, column = cell
     raise InputError(
         f"Column {names[column]!r} holds infinity in {columns.row_name(row)}. "
-        f"Correct or empty that cell, or pass drop={names[column]!r}."
+        f"Correct or empty that cell, or pass {spell(drop=names[column])}."
     )
 
 

@@ -8,9 +8,8 @@ import pandas as pd
 
 from undergraph.tables.bookkeeping import find_bookkeeping
 from undergraph.tables.cells import label_text, parse_column, tidy
-from undergraph.tables.columns import Columns, as_columns, dense, named
+from undergraph.tables.columns import Columns, as_columns, dense, named, without
 from undergraph.tables.lazy import transposed
-from undergraph.tables.table import without
 from undergraph.wording import list_names
 
 
