@@ -141,8 +141,8 @@ def test_a_series_in_another_order_is_matched_by_its_index():
     age, shuffled = pd.Series(rng.standard_normal(30), labels), frame.sort_values("a")
     assert as_table(shuffled, covariates=age).covariates[:, 0].tolist() == age[shuffled.index].tolist()
     assert as_table(shuffled, covariates=age.set_axis(range(100, 130))).covariates[:, 0].tolist() == age.tolist()
-    codes = as_table(shuffled, segments=frame["b"] > 0).segments
-    assert ((codes == codes[0]) == ((shuffled["b"] > 0) == (shuffled["b"].iloc[0] > 0))).all()
+    table = as_table(shuffled, segments=frame["b"] > 0)
+    assert_array_equal(np.diff(table.segments) != 0, np.diff(table.values[:, 1] > 0))
     numbered = frame.reset_index(drop=True).sort_values("a")
     assert as_table(numbered, covariates=age.to_numpy()).covariates[:, 0].tolist() == age.tolist()
     with pytest.raises(InputError, match="in two ways"):

@@ -64,8 +64,8 @@ def convert(columns: Columns, position: int, *, kept: bool = False) -> Floats | 
     cell = str(cells.iloc[row]).strip()[:60]
     fault = f"Column {name!r} holds {cell!r} in {columns.row_name(row)}, which is not a number{count}."
     raise StrayCellError(
-        f"{fault} Correct that cell, or pass {spell(missing=cell)} or {spell(drop=name)}. If the column holds "
-        f"categories, pass {spell(kinds={name: 'nominal'})}, or its levels in order.",
+        f"{fault} If the column holds categories, declare it nominal or give its levels in order, with "
+        f"{spell('kinds')}. If not, correct that cell, list it under {spell('missing')}, or pass {spell(drop=name)}.",
         fault,
     )
 

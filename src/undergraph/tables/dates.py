@@ -29,6 +29,7 @@ _RESPELLINGS = {
     r"(?i)^(\d{4}) ?M(\d\d?)$": r"\1-\2",
     r"(?i)^(\d{4}) (Q[1-4])$": r"\1\2",
 }
+_ADDRESS = re.compile(r"\d+(?:\.\d+){3}")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d[\d:.]* ?(?:[ap]m)?")
 
 
@@ -61,7 +62,8 @@ def are_dates(cells: pd.Series) -> bool:
     if pd.api.types.infer_dtype(present.iloc[:_SAMPLE]) in _TYPED:
         return True
     sample = {fold(str(cell)) for cell in present.iloc[:: len(present) // _SAMPLE + 1]} - MISSING
-    return 2 * sum(is_date(cell) or _WORDED.fullmatch(cell) is not None for cell in sample) > len(sample)
+    dates = [cell for cell in sample if (is_date(cell) or _WORDED.fullmatch(cell)) and not _ADDRESS.fullmatch(cell)]
+    return 2 * len(dates) > len(sample)
 
 
 def read_dates(cells: pd.Series) -> tuple[pd.Series, ...]:

@@ -122,7 +122,8 @@ def categories(cells: pd.Series) -> Coded | None:
 def kinds_of_numbers(values: Any) -> Any:
     """An index into `KINDS` for each numeric column. It describes the column; a large table is judged by a sample.
 
-    Whole numbers that stay within 10 of zero are ordinal, and those that come that near from above are counts.
+    Whole numbers within 10 of zero are ordinal, unless they are mostly 0 and not binary. Others that come down to
+    between 0 and 10 are counts.
     """
     if is_lazy(values):
         return np.zeros(values.shape[1], int)
@@ -136,5 +137,6 @@ def kinds_of_numbers(values: Any) -> Any:
     low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
     whole = ~(sample > np.floor(sample)).any(axis=0)
     kinds[candidates[whole & (low >= 0) & (low <= _LONGEST_SCALE)]] = KINDS.index(COUNT)
-    kinds[candidates[whole & (low >= -_LONGEST_SCALE) & (high <= _LONGEST_SCALE)]] = KINDS.index(ORDINAL)
+    events = (low == 0) & (high > 1) & (2 * np.count_nonzero(sample, axis=0) < len(sample))
+    kinds[candidates[whole & ~events & (low >= -_LONGEST_SCALE) & (high <= _LONGEST_SCALE)]] = KINDS.index(ORDINAL)
     return kinds
