@@ -1,0 +1,99 @@
+"""Columns that carry nothing of their own: constants, and copies or monotone functions of another column."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import gammaln
+
+from undergraph.arrays import Floats, Ints
+from undergraph.prepare.columns import LEAST_ROWS, TALL_NODES, Columns
+from undergraph.prepare.moments import FALSE_ALARM, unit_rows
+from undergraph.prepare.recipe import Derived
+from undergraph.wording import counted
+
+_PROBES = 62
+"""Pairs of rows whose order makes a column's fingerprint, a bit for each."""
+
+
+def set_aside_constants(work: Columns) -> None:
+    found = work.survey()
+    # One odd row among n gives the largest kurtosis possible, just over n - 5.
+    suspects = ~(work.high > work.low) | (found.n_observed < LEAST_ROWS) | (found.kurtosis > found.n_observed - 5.5)
+    reasons: dict[int, str] = {}
+    for column in np.flatnonzero(suspects).tolist():
+        cells = work.values[column][~np.isnan(work.values[column])]
+        if len(cells) < LEAST_ROWS:
+            reasons[column] = f"only {counted(len(cells), 'value')}" if len(cells) else "empty"
+        elif (odd := np.count_nonzero(cells != np.median(cells))) <= 1:
+            reasons[column] = "constant but for a single row" if odd else "constant"
+    work.put_aside(reasons)
+
+
+def find_functions(work: Columns, monotone: bool) -> tuple[Derived, ...]:
+    """Each column that puts the rows in the same order as an earlier one, or in the reverse order.
+
+    It is joined to that twin, unless so few rows differ that chance gives some pair of columns the same order.
+    """
+    derived: dict[int, Derived] = {}
+    for twin, column in _candidates(work):
+        if twin not in derived and column not in derived and (found := _function(work, twin, column, monotone)):
+            derived[column] = found
+    return tuple(derived[column] for column in sorted(derived))
+
+
+def _candidates(work: Columns) -> Iterator[tuple[int, int]]:
+    """Pairs of columns, the earlier first, that agree on the order of some pairs of rows."""
+    if work.gaps and len(work) <= TALL_NODES:
+        signs = _probe(work.values, 4 * _PROBES)
+        seen, signs = (~np.isnan(signs)).astype(signs.dtype), np.nan_to_num(signs)
+        moves = signs**2 @ seen.T
+        yield from np.argwhere(np.triu(np.abs(signs @ signs.T) == np.maximum(moves, moves.T), 1) & (moves > 0)).tolist()
+        return
+
+    def fingerprint(block: slice) -> Ints:
+        signs = np.nan_to_num(_probe(work.values[block], _PROBES))
+        return np.abs(signs.astype(np.int64) @ 2 ** np.arange(_PROBES))
+
+    _, group, sizes = np.unique(np.concatenate(work.each_block(fingerprint)), return_inverse=True, return_counts=True)
+    first: dict[int, int] = {}
+    for column in np.flatnonzero(sizes[group] > 1).tolist():
+        signs = np.nan_to_num(np.sign(work.values[column] - np.roll(work.values[column], 1))).astype(np.int8)
+        if (twin := first.setdefault(hash((signs * signs[np.argmax(signs != 0)]).tobytes()), column)) != column:
+            yield twin, column
+
+
+def _probe(block: Floats, count: int) -> Floats:
+    """For fixed pairs of rows: 1, 0 or -1 as a column rises, stays or falls, and NaN if a cell is empty."""
+    first, second = np.sin(np.arange(2 * count) ** 2.0).reshape(2, -1) * np.sqrt(2) % 1 * block.shape[1]
+    return np.sign(block[:, first.astype(int)] - block[:, second.astype(int)]).astype(np.float32)
+
+
+def _function(work: Columns, twin: int, column: int, monotone: bool) -> Derived | None:
+    cells = work.values[[twin, column]].astype(float)
+    cells = cells[:, ~np.isnan(cells).any(axis=0)]
+    if cells.shape[1] < max(LEAST_ROWS, work.survey().n_observed[column] / 2):
+        return None
+    steps = np.sign(np.diff(cells[:, np.argsort(cells[0])]))
+    sign = int(np.sign(steps[1].sum()))
+    if not sign or (steps[0] != sign * steps[1]).any():
+        return None
+    scores, name = unit_rows(cells), work.listed(np.array([twin]))
+    linear = 1 - abs(scores[0] @ scores[1]) < max(np.finfo(work.values.dtype).eps, work.input_precision, 1e-11)
+    ties = np.diff(np.flatnonzero(steps[0]), prepend=-1, append=len(steps[0]))
+    log_orders = gammaln(cells.shape[1] + 1) - gammaln(ties + 1).sum()
+    by_chance = log_orders < math.log(len(work) ** 2 / FALSE_ALARM) and not (linear and len(ties) > LEAST_ROWS + 1)
+    if linear:
+        slope = sign * np.divide(*(work.units[[column, twin]] * cells[::-1].std(axis=1)))
+        reason = f"a {'copy' if np.isclose(slope, 1) else 'multiple'} of {name}"
+    elif not monotone or by_chance or (work.in_time and abs(np.sign(np.diff(cells[0])).mean()) > 0.5):
+        return None  # Any two columns that only grow with time have the same order.
+    else:
+        reason = f"a function of {name}"
+    if by_chance:
+        return int(work.active[column]), f"{reason}, which may be chance", ()
+    return int(work.active[column]), reason, ((int(work.active[twin]), sign),)
+
+
+def set_aside_derived(work: Columns, derived: tuple[Derived, ...]) -> None:
+    work.put_aside(work.reasons(derived))

@@ -1,0 +1,78 @@
+"""Whether the order of undated rows is time, or only that of a sort or of groups."""
+
+import math
+
+import numpy as np
+from scipy.linalg import eigh
+
+from undergraph.arrays import Floats, Ints, Mask
+from undergraph.prepare.columns import Columns
+from undergraph.prepare.marginals import departure, normal_scores
+from undergraph.prepare.moments import centre_runs, critical_z, whitened
+from undergraph.prepare.trends import LEAST_STEPS, count_walks
+
+_WEAK = 0.25
+"""An autocorrelation of this size widens the null by 6%; less is no cause to treat a table unlike its shuffle."""
+_SHORTEST_GROUP = 3
+
+
+def find_time(work: Columns, labels: Floats | None) -> bool:
+    """Rows are in order of time if most directions of the data have memory, or if several columns wander.
+
+    A sort gives memory to one or two directions. Groups may give it to all, but then some column, or one of the
+    `labels` (rows by columns), holds its value through each group, and within those runs little memory is left.
+    """
+    rows, history = work.sample_rows()
+    if np.count_nonzero(history) < LEAST_STEPS:
+        return False
+    chosen = work.representatives()
+    cells = work.sample(chosen)
+    gaussian = departure(work.survey())[chosen].max() < critical_z(len(work))
+    white = whitened(cells if gaussian else normal_scores(cells))
+    lag, follows = _strongest_lag(white), history > 0
+    limit = critical_z(math.isqrt(len(history))) * np.sqrt(np.pi / 2 / np.count_nonzero(follows) / len(white))
+    remembers = _memory(white, follows, lag) > max(_WEAK, limit)
+    if not remembers and count_walks(work) < 2:
+        return False
+    held = np.vstack([cells, *([] if labels is None else labels[work.source[rows]].T)])
+    groupings = [follows & same for column in held if (same := _runs(column)) is not None]
+    return all(remembers and _memory(white, same, lag) > _memory_of_a_walk(same) / 2 for same in groupings)
+
+
+def _strongest_lag(white: Floats) -> int:
+    """Where the mean autocorrelation is largest in size, up to the root of the number of rows; 1 if it comes near."""
+    spectrum = np.fft.rfft(white, axis=1)
+    sizes = np.abs(np.fft.irfft(np.sum(spectrum.real**2 + spectrum.imag**2, axis=0)))[1 : math.isqrt(white.shape[1])]
+    return 1 + int(np.argmax(sizes >= sizes.max() / 2))
+
+
+def _memory(white: Floats, follows: Mask, lag: int) -> float:
+    """The size of the autocorrelation within runs that most directions reach, and at least three.
+
+    Along each direction it is 1 less von Neumann's ratio, which is unbiased for shuffled runs however short.
+    """
+    places = np.arange(len(follows))
+    later = np.flatnonzero(places - np.maximum.accumulate(np.where(follows, 0, places)) >= lag)
+    if len(later) < len(white):
+        return 0.0
+    centred, steps = centre_runs(white, np.flatnonzero(~follows)), white[:, later] - white[:, later - lag]
+    floor = 1e-6 * np.eye(len(white))
+    variance = centred @ centred.T / np.count_nonzero(follows) + floor
+    memory = 1 - eigh(steps @ steps.T / (2 * len(later)) + floor, variance, eigvals_only=True, check_finite=False)
+    place = min(max(len(white) // 2, 2), len(white) - 1)
+    return float(max(memory[place], -memory[-1 - place]))
+
+
+def _runs(column: Floats) -> Mask | None:
+    """The rows that repeat the value before them, if the column changes less than half as often as its shuffle."""
+    same = np.append(False, column[1:] == column[:-1])
+    if (changing := 1 - same.mean()) > 1 / _SHORTEST_GROUP:
+        return None
+    shares = np.unique(column, return_counts=True)[1] / len(column)
+    return same if changing < (1 - shares @ shares) / 2 else None
+
+
+def _memory_of_a_walk(follows: Mask) -> float:
+    """What `_memory` gives for a random walk: a run of k rows has the sum of squares (k^2 - 1) / 6."""
+    lengths: Ints = np.diff(np.flatnonzero(~follows), append=len(follows))
+    return float(1 - 3 * np.sum(lengths - 1) / max(np.sum(lengths**2 - 1), 1))

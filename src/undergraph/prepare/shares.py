@@ -1,0 +1,107 @@
+"""Columns with a constant sum: shares of a whole, and data that were centred across the columns.
+
+Either has lost what all columns of a row have in common. No column is dropped for it, which
+would link the others. The direction is marked as lost, and its variation is put back by inference.
+"""
+
+import numpy as np
+
+from undergraph.arrays import Floats, Ints
+from undergraph.covariance import as_correlation
+from undergraph.prepare.columns import BLOCK_CELLS, ROWS_PER_COLUMN, Columns
+from undergraph.prepare.moments import TINY, is_binary
+from undergraph.prepare.recipe import Selection
+
+LEAST_COLUMNS = 4
+_WOBBLE = 0.01
+"""Rounding and traces may leave the sums this share of the variance that independent columns would give them."""
+_MOST_OTHERS = 64
+"""The number of other columns without negative values that may stand beside the shares."""
+
+
+def find_shares(work: Columns) -> Selection:
+    """The columns without negative values, less those whose removal steadies their sum; or else all columns."""
+    amounts = np.flatnonzero(work.raw_range()[0] >= 0)
+    for columns, removals in ((amounts, _MOST_OTHERS), (np.arange(len(work)), 0)):
+        if len(columns) >= LEAST_COLUMNS and len(parts := _constant_sum(work, columns, removals)):
+            indicators = is_binary(work.survey())[parts].mean() > 0.5
+            return () if indicators else work.selection(parts)
+    return ()
+
+
+def _constant_sum(work: Columns, columns: Ints, removals: int) -> Ints:
+    """Greedy: taking column x out of the sum T lowers its variance by 2 cov(T, x) - var(x)."""
+    least = 2 * ROWS_PER_COLUMN
+    count = max(BLOCK_CELLS // len(columns), least * 2) if removals else least * 2
+    rows = np.arange(0, work.n_rows, max(1, work.n_rows // count))
+    if work.gaps:
+        rows = np.flatnonzero(~np.any(work.each_block(lambda at: np.isnan(work.values[at]).any(axis=0), columns), 0))
+        rows = rows[:: max(1, len(rows) // count)]
+    if len(rows) < least:
+        return columns[:0]
+    cells = work.values[np.ix_(columns, rows)] * (work.units[columns] / work.spread[columns].max())[:, None]
+    cells -= cells.mean(axis=1, keepdims=True)
+    squares, total, inside = np.vecdot(cells, cells), cells.sum(axis=0), np.ones(len(columns), bool)
+    for _ in range(min(removals, len(columns) - LEAST_COLUMNS)):
+        gains = np.where(inside, 2 * cells @ total - squares, 0)
+        if gains.max() <= 0:
+            break
+        inside[gains.argmax()] = False
+        total = inside @ cells
+    # Beside one or two columns in large units, any column would pass for rounding.
+    independent = np.partition(squares[inside], -2)[:-2].sum()
+    return columns[inside] if total @ total < _WOBBLE * independent else columns[:0]
+
+
+def take_log_ratios(work: Columns, selection: Selection) -> None:
+    """Shares become logarithms. Zeros stay tied below the other values, so the row's level is taken off last."""
+    parts = work.selected(selection)
+    if len(parts) < LEAST_COLUMNS:
+        return
+    low, which = work.raw_range()[0][parts], work.described(parts)
+    work.lost = np.zeros((len(work), 1))
+    if low.min() < 0:
+        work.lost[parts, 0] = 1 / work.units[parts]
+        work.steps.append(f"The sum of {which} is constant, as after centring; the level that was lost is inferred.")
+        return
+
+    def logarithms(block: Ints) -> Floats:
+        cells = work.raw(block)
+        return np.log(np.maximum(cells, np.where(cells > 0, cells, np.inf).min(axis=1, keepdims=True) / 2))
+
+    work.rewrite(logarithms, parts)
+    work.origin[parts], work.units[parts], work.lost[parts] = 0, 1, 1
+    work.low[parts], work.high[parts] = -np.inf, np.inf
+    if low.min() > 0:
+        remove_level(work)
+    zeros = f" Zeros in {work.described(parts[low == 0])} count as half the least share." if low.min() == 0 else ""
+    work.steps.append(f"Took centred log-ratios of the shares in {which}.{zeros}")
+    work.notices.append(f"The sum of {which} is constant, so they were treated as shares: edges link their log-ratios.")
+
+
+def remove_level(work: Columns) -> None:
+    """Centre each row of the parts, which makes the columns exactly singular along the lost direction."""
+    if work.lost is None:
+        return
+    parts, loadings, mean = np.flatnonzero(work.lost), work.lost, work.survey().mean[:, None]
+    if len(parts) < LEAST_COLUMNS:
+        work.lost = None
+        return
+
+    def sums(block: Ints) -> Floats:
+        levels = (work.values[block] - mean[block]) / loadings[block]
+        return np.array([np.nansum(levels, axis=0), np.count_nonzero(~np.isnan(levels), axis=0)])
+
+    total, count = np.sum(work.each_block(sums, parts), axis=0)
+    work.rewrite(lambda block: work.values[block] - loadings[block] * (total / np.maximum(count, TINY)), parts)
+
+
+def stand_in(lost: Floats) -> Floats:
+    """Loadings of the variation that independent columns would have along the lost directions."""
+    return lost @ np.linalg.inv(np.linalg.cholesky(lost.T @ lost)).T
+
+
+def with_stand_in(matrix: Floats, lost: Floats) -> Floats:
+    """A correlation matrix that is no longer singular along the lost directions."""
+    loadings = stand_in(lost)
+    return as_correlation(matrix + loadings @ loadings.T)

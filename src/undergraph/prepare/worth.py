@@ -1,0 +1,90 @@
+"""What the rows are worth: the number of independent Gaussian rows that would give a correlation the same noise.
+
+Between two independent columns that noise is the overlap of their spectra (Bartlett), whatever their memory. If the
+columns are large in the same rows, it grows by the overlap of their squares. Both are measured on whitened columns.
+"""
+
+import math
+
+import numpy as np
+
+from undergraph.arrays import Floats
+from undergraph.prepare.columns import ROWS_PER_COLUMN, Columns
+from undergraph.prepare.marginals import mixtures_are_gaussian
+from undergraph.prepare.moments import critical_z, overlap, standardise, whitened, whitener
+
+_FREEDOM = 4
+"""The degrees of freedom of the Student law that weighs heavy rows; with many columns the weights hardly depend on it."""
+
+
+def _beyond_noise(inflation: float, size: int, n_terms: float) -> float:
+    """An overlap of `n_terms` products for each pair of `size` columns, less what chance can add to it."""
+    return max(1.0, inflation - critical_z() * math.sqrt(2 / n_terms / max(math.comb(size, 2), 1)))
+
+
+def serial_inflation(cells: Floats) -> float:
+    """The factor by which dependence between rows raises the variance of a correlation.
+
+    Whitening many columns on few independent rows would hide their memory, so it takes fewer until the rows suffice.
+    """
+    size, n = cells.shape
+    inflation = _beyond_noise(overlap(np.abs(np.fft.rfft(whitened(cells))[:, 1:]) ** 2), size, n)
+    return serial_inflation(cells[::2]) if size > 2 and n / inflation < ROWS_PER_COLUMN * size < n / 2 else inflation
+
+
+def _tail_inflation(cells: Floats) -> float:
+    return _beyond_noise(overlap(whitened(cells) ** 2), len(cells), cells.shape[1] / 2)
+
+
+def discount_rows(work: Columns) -> None:
+    if len(work) < 2 or not (work.in_time or work.decisions.get("ranked")):
+        return
+    cells = work.sample(work.representatives())
+    for inflation, cause in (
+        (serial_inflation(cells) if work.in_time else 1, "successive rows depend on each other"),
+        (_tail_inflation(cells), "the columns tend to be large in the same rows"),
+    ):
+        work.efficiency /= inflation
+        if round(1 / inflation, 2) < 1:
+            work.steps.append(f"Counted each row as {1 / inflation:.2g} of one, since {cause}.")
+
+
+def _student_weights(white: Floats) -> Floats:
+    return (_FREEDOM + len(white)) / (_FREEDOM + np.einsum("ij,ij->j", white, white))
+
+
+def _student_whitener(centred: Floats) -> Floats:
+    """The inverse root of the scatter matrix, by a few rounds of expectation-maximisation."""
+    whiten = whitener(centred)
+    for _ in range(5):
+        weights = _student_weights(whiten @ centred)
+        whiten = whitener(centred * np.sqrt(weights / weights.mean()))
+    return whiten
+
+
+def _student_inflation(size: int) -> float:
+    """The variance of a correlation under the Student likelihood, over that from Gaussian rows (Tyler, 1983)."""
+    return (_FREEDOM + size + 2) / (_FREEDOM + size)
+
+
+def find_heavy_rows(work: Columns) -> bool:
+    """Whether rows vary in size by more than weights would cost, and are Gaussian once that size is taken out."""
+    if len(work) < 2 or not work.decisions.get("ranked"):
+        return False
+    scores = standardise(work.sample(work.representatives()))[0]
+    if _tail_inflation(scores) <= _student_inflation(len(scores)):
+        return False
+    return mixtures_are_gaussian(scores * np.sqrt(_student_weights(_student_whitener(scores) @ scores)))
+
+
+def rescale_rows(work: Columns, _: bool) -> None:
+    """Divide each row by its size under a multivariate Student law, which is the efficient use of such rows."""
+    work.standardise()
+    chosen = work.representatives()
+    whiten = _student_whitener(work.sample(chosen))
+    weights = work.run("Preparing", lambda rows: _student_weights(whiten @ work.values[:, rows][chosen]), work.slabs())
+    root = np.sqrt(np.concatenate(weights)).astype(work.values.dtype)
+    work.rewrite(lambda block: work.values[block] * root)
+    work.restore_spread(np.ones(len(work)))
+    work.efficiency /= _student_inflation(len(chosen))
+    work.steps.append("Rescaled the rows, whose sizes vary as under Student's t.")
