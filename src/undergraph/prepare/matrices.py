@@ -29,8 +29,8 @@ def prepare_covariance(matrix: Floats, names: Sequence[Hashable], n_samples: flo
     """`matrix` is finite and symmetric, and is left as it is."""
     if isinstance(n_samples, bool) or not isinstance(n_samples, Real) or not LEAST_ROWS <= n_samples < 1e15:
         raise InputError(
-            f"{spell('n_samples')} must be the number of rows behind the matrix, at least {LEAST_ROWS}; it is {n_samples!r}. "
-            f"For a matrix that is known exactly, use {spell('fit_matrix')}."
+            f"{spell('n_samples')} must be the number of rows behind the matrix, at least {LEAST_ROWS}; it is "
+            f"{n_samples!r}. For a matrix that is known exactly, use {spell('fit_matrix')}."
         )
     n = float(n_samples)
     record = Record(names)
@@ -61,8 +61,8 @@ def prepare_covariance(matrix: Floats, names: Sequence[Hashable], n_samples: flo
             worth = 1 / (1 / worth + noise)
     if n == len(names):
         record.notices.append(
-            f"{spell('n_samples')} is {n:,.0f}, the same as the number of columns. It should count the rows that the matrix "
-            "was computed from; is that so?"
+            f"{spell('n_samples')} is {n:,.0f}, the same as the number of columns. It should count the rows that "
+            "the matrix was computed from; is that so?"
         )
     record.note_weak_evidence(int(n), worth)
     return Prepared(correlation=SampleCorrelation(worth, matrix=correlation), n_rows=int(n), **record.outcome(units))
@@ -112,7 +112,7 @@ def _repair(record: Record, correlation: Floats, given: Floats, units: Floats) -
         raise InputError(
             f"The matrix has the negative eigenvalue {least:.3g} ({values[0]:.3g} as a correlation matrix), more than "
             "rounding explains, so it is no covariance matrix. If it was computed pair by pair from a table with "
-            f"empty cells, pass that table to {spell('fit')}. For any other symmetric matrix, use {spell('fit_matrix')}."
+            f"empty cells, pass that table to {spell('fit')}. For any other matrix, use {spell('fit_matrix')}."
         )
     repaired = (vectors * np.maximum(values, typical)) @ vectors.T
     record.steps.append(f"Lifted an eigenvalue of {values[0]:.2g}, which comes from rounding the matrix's entries.")

@@ -135,7 +135,13 @@ class Record:
     def outcome(self, units: Floats) -> dict[str, Any]:
         """The fields of an `Outcome`, given the deviations of the columns in play."""
         self.all_units[self.active] = units
-        return dict(
-            names=self.names, active=self.active, units=self.all_units, set_aside=self.set_aside, lost=self.lost,
-            steps=tuple(self.steps), notices=tuple(self.notices), recipe=Recipe(len(self.names), **self.decisions),
-        )  # fmt: skip
+        return {
+            "names": self.names,
+            "active": self.active,
+            "units": self.all_units,
+            "set_aside": self.set_aside,
+            "steps": tuple(self.steps),
+            "notices": tuple(self.notices),
+            "recipe": Recipe(len(self.names), **self.decisions),
+            "lost": self.lost,
+        }

@@ -128,7 +128,7 @@ def take_changes(work: Columns, changes: tuple[tuple[int, bool], ...] | bool) ->
         if len(columns := chosen[group[chosen]]):
             work.steps.append(f"Replaced the levels of {work.described(columns)} by the {what}.")
     work.notices.append(
-        f"The levels of {work.described(chosen)} wander as prices do (a unit root), so the graph is that of their changes."
+        f"The levels of {work.described(chosen)} wander (a unit root), so the graph is that of their changes."
     )
     work.put_aside_exhausted(before, "never seen to change")
 

@@ -14,7 +14,7 @@ from undergraph.prepare.marginals import mixtures_are_gaussian
 from undergraph.prepare.moments import critical_z, overlap, standardise, whitened, whitener
 
 _FREEDOM = 4
-"""The degrees of freedom of the Student law that weighs heavy rows; with many columns the weights hardly depend on it."""
+"""The degrees of freedom of the Student law that weighs heavy rows; among many columns they hardly matter."""
 
 
 def _beyond_noise(inflation: float, size: int, n_terms: float) -> float:
