@@ -2,19 +2,22 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 import undergraph as ug
 from undergraph.cli.console import Console
-from undergraph.cli.inputs import KINDS, function_file
+from undergraph.cli.inputs import KINDS, Kind, function_file, naming_file
 from undergraph.cli.names import pair_files, resolve_nodes
-from undergraph.cli.options import FIT_OPTIONS, NODE_TABLES, PAPER_SETTINGS, READING
+from undergraph.cli.options import FIT_OPTIONS, NODE_TABLES, PAPER_SETTINGS, READING, SHOWING, Option
 from undergraph.cli.outputs import check_outputs, refuse_overwriting, save_all
-from undergraph.errors import InputError
-from undergraph.present.edge_csv import edges_csv
+from undergraph.errors import InputError, spell
+from undergraph.present.annotations import annotate
+from undergraph.present.edge_csv import edges_csv, frame_csv, table_csv
 from undergraph.tables.lists import read_nodes
 from undergraph.tables.text import Reading
 
@@ -22,57 +25,85 @@ _CONNECT_SECONDS = 10
 
 
 def run(options: dict[str, Any], console: Console) -> None:
-    path, name, outputs = options.pop("file"), options.pop("kind"), options.pop("output", [])
-    node_files = {option.name: options.pop(option.name) for option in NODE_TABLES if option.name in options}
-    reading = Reading(**{option.name: options.pop(option.name, None) for option in READING})
-    kind = KINDS[name]
-    call = getattr(ug, kind.call)
-    _refuse_foreign_options(options, name, call)
+    files, outputs = options.pop("files"), options.pop("output", [])
+    inputs = [*(function_file(file) or file for file in files), *pair_files(options)]
+    inputs += [options[name] for name in ("positions", "groups", "std_error", "like") if name in options]
+    node_files, shown = _take(options, NODE_TABLES), _take(options, SHOWING)
+    reading = Reading(**_take(options, READING))
+    kind, call = _choose_call(options, files, shown)
 
-    inputs = [function_file(path) or path, *node_files.values(), *pair_files(options)]
-    inputs += [options["std_error"]] if "std_error" in options else []
     formats = check_outputs(outputs, inputs)
     if "cache" in options:
         refuse_overwriting([*outputs, options["cache"]], inputs)
     if node_files and set(formats) <= {"csv"}:
         option = next(iter(node_files))
         raise InputError(f"--{option} is for pictures and graph files. Add an output, such as -o report.html.")
-    node_tables = {option: _read_node_table(option, file) for option, file in node_files.items()}
+    node_tables = {}
+    for option, file in node_files.items():
+        with naming_file(f"the file of --{option}"):
+            node_tables[option] = read_nodes(file)
+    if "like" in options:
+        options["like"] = ug.load(options["like"])
 
     with console.noting_compilation():
-        loaded = kind.load(path, reading, options)
+        loaded = kind.load(files[0], reading, options)
         resolve_nodes(options, loaded.nodes)
-        if node_tables and loaded.nodes:
-            from undergraph.present.annotations import annotate
-
-            annotate(loaded.nodes, **node_tables)
         with _cluster(options):
             result = call(loaded.data, progress=console.progress, **kind.fixed, **options)
-        diagnostics = replace(result.diagnostics, notices=loaded.notices + result.diagnostics.notices)
-        result = replace(result, diagnostics=diagnostics)
+        if loaded.notices:
+            diagnostics = replace(result.diagnostics, notices=loaded.notices + result.diagnostics.notices)
+            result = replace(result, diagnostics=diagnostics)
+        resolve_nodes(shown, result.nodes)
+        table = _asked_table(result, shown)
+        if "around" in shown:
+            result = result.around(shown["around"], shown.get("steps", 1))
         console.say(result.summary())
         save_all(result, outputs, console, **node_tables)
-    if not outputs:
-        console.write(edges_csv(result))
+        if shown.get("node_table"):
+            table = table_csv(result, "nodes", annotate(result.nodes, None, None))
+    if table or not outputs:
+        console.write(table or edges_csv(result))
 
 
-def _refuse_foreign_options(options: dict[str, Any], name: str, call: Callable[..., Any]) -> None:
-    """An option applies when the library's call, or the reader of its input, takes it."""
-    parameters = inspect.signature(call).parameters
-    taken = {*parameters, *KINDS[name].reader_options}
-    if "paper_options" in parameters:
-        taken |= {option.name for option in PAPER_SETTINGS}
+def _asked_table(result: Any, shown: dict[str, Any]) -> str:
+    """The evidence on some pairs, in each group if there are groups."""
+    if "evidence" not in shown:
+        return ""
+    if isinstance(result, Mapping):
+        parts = {str(label): part.evidence(shown["evidence"]) for label, part in result.items()}
+        return frame_csv(pd.concat(parts, names=["group"]).reset_index(level="group"))
+    return frame_csv(result.evidence(shown["evidence"]))
+
+
+def _take(options: dict[str, Any], wanted: Iterable[Option]) -> dict[str, Any]:
+    return {option.name: options.pop(option.name) for option in wanted if option.name in options}
+
+
+def _choose_call(options: dict[str, Any], files: list[str], shown: dict[str, Any]) -> tuple[Kind, Callable[..., Any]]:
+    """The kind of input and its call. An option applies when that call, or the reader of its input, takes it."""
+    name = options.pop("kind", "series" if "lags" in options else "samples")
+    kind, said = KINDS[name], f"--as {name}"
+    if name == "samples" and options.keys() & {"by", "size"}:
+        kind = kind._replace(call="fit_groups" if "by" in options else "fit_windows")
+        said = spell(kind.call)
+    for option, needed in (("step", "size"), ("steps", "around")):
+        if option in options | shown and needed not in options | shown:
+            raise InputError(f"{spell(option)} needs {spell(needed)}.")
+    if shown.keys() >= {"node_table", "evidence"}:
+        raise InputError("Only one table can be printed. Keep --evidence, and save the other with -o nodes.csv.")
+    if files[1:]:
+        if "more_files" not in kind.reader_options:
+            raise InputError(f"{said} takes one file, and {len(files)} were given.")
+        options["more_files"] = files[1:]
+
+    call = getattr(ug, kind.call)
+    taken = {*inspect.signature(call).parameters, *kind.reader_options}
+    taken |= {option.name for option in PAPER_SETTINGS if "paper_options" in taken}
     for option in FIT_OPTIONS:
-        value = options.get(option.name)
-        if value is not None and option.name not in taken and option.settings.get("const", value) == value:
-            raise InputError(f"{option.flag} does not apply to --as {name}. Leave it out, or change --as.")
-
-
-def _read_node_table(option: str, file: str) -> Any:
-    try:
-        return read_nodes(file)
-    except InputError as error:
-        raise InputError(f"In the file of --{option}: {error}") from None
+        if option.name in options and option.name not in taken:
+            given = spell(**{option.name: options[option.name]}) if options[option.name] is False else option.flag
+            raise InputError(f"{given} does not apply to {said}. Leave it out, or change --as.")
+    return kind, call
 
 
 @contextmanager

@@ -2,16 +2,17 @@
 
 import os
 import runpy
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from undergraph.cli.names import split_names
+from undergraph.cli.names import resolve_columns, split_names
 from undergraph.errors import InputError
-from undergraph.tables import as_matrix, as_table, read_table
-from undergraph.tables.columns import Columns, find_name
+from undergraph.tables import as_matrix, read_table
+from undergraph.tables.columns import Columns
 from undergraph.tables.states import read_states
 from undergraph.tables.text import Reading
 
@@ -19,20 +20,30 @@ from undergraph.tables.text import Reading
 class Loaded(NamedTuple):
     data: Any
     nodes: Sequence[Hashable]
-    """Empty when only the fit will tell."""
+    """The names that options may use. Empty when only the fit will tell."""
     notices: tuple[str, ...] = ()
     """What the reader noticed, unless `data` carries it."""
 
 
 def _samples(path: str, reading: Reading, options: dict[str, Any]) -> Loaded:
-    columns = read_table(path, transpose=options.pop("transpose", False), **vars(reading))
-    roles = [role for role in ("keep", "drop", "segments", "covariates") if role in options]
-    table = as_table(columns, **{role: _column_names(options.pop(role), role, columns) for role in roles})
-    return Loaded(table, table.names)
+    transpose, others = options.pop("transpose", False), options.pop("more_files", [])
+    tables = [_recording(file, reading, transpose, named=bool(others)) for file in (path, *others)]
+    resolve_columns(options, tables[0].names)
+    return Loaded(tables if others else tables[0], tables[0].names)
 
 
-def _column_names(texts: list[str], role: str, columns: Columns) -> list[Hashable]:
-    return [columns.names[find_name(columns.names, role, name)] for name in split_names(texts, columns.names)]
+def _recording(path: str, reading: Reading, transpose: bool, *, named: bool) -> Columns:
+    with naming_file(path) if named else nullcontext():
+        return read_table(path, transpose=transpose, **vars(reading))
+
+
+@contextmanager
+def naming_file(name: str) -> Iterator[None]:
+    """Say which of several files is at fault."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In {name}: {error}") from None
 
 
 def _labelled(columns: Columns) -> Loaded:
@@ -110,11 +121,13 @@ class Kind(NamedTuple):
     fixed: dict[str, str] = {}  # noqa: RUF012
 
 
+_OF_SAMPLES = ("transpose", "more_files")
 KINDS = {
-    "samples": Kind("fit", _samples, ("transpose",)),
+    "samples": Kind("fit", _samples, _OF_SAMPLES),
+    "series": Kind("fit_series", _samples, _OF_SAMPLES),
     "covariance": Kind("fit_covariance", _covariance),
     "matrix": Kind("fit_matrix", _matrix),
     "oracle": Kind("fit_oracle", _oracle),
     "chain": Kind("fit_chain", _chain, ("state", "labels")),
-    **{name: Kind("fit_series", _samples, ("transpose",), {"process": name}) for name in ("var", "ou", "seasonal-var")},
+    **{name: Kind("fit_series", _samples, _OF_SAMPLES, {"process": name}) for name in ("var", "ou", "seasonal-var")},
 }

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-KINDS = ("samples", "covariance", "matrix", "oracle", "var", "ou", "seasonal-var", "chain")
+KINDS = ("samples", "covariance", "matrix", "oracle", "series", "var", "ou", "seasonal-var", "chain")
 FILE = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
 """Tells shtab that an argument is a path."""
 
@@ -39,6 +39,7 @@ def _character(text: str) -> str:
     return {"tab": "\t", "\\t": "\t", "space": " "}.get(text.lower(), text)
 
 
+_TIME: dict[str, Any] = {"action": "append", "nargs": "?", "const": True}
 SEED = _value("rng", "N", "seed of the random numbers; runs repeat exactly without one", int, flag="--seed")
 FORBIDDEN = _list("forbidden", "A,B|FILE", "a pair that cannot be an edge, or a file of pairs; may be repeated")
 SELF_LOOPS = _list("self_loops", "NAMES", "nodes that may have a loop")
@@ -47,7 +48,7 @@ READING = (
     _value("header_row", "N", "the row that holds the names, from 1; 0 if there is none", int),
     _value("delimiter", "CHAR", "between cells, such as ';', tab or space", _character),
     _value("decimal", "CHAR", "the decimal mark, '.' or ','"),
-    _value("encoding", "NAME", "of text that is not UTF-8, UTF-16 or Windows-1252"),
+    _value("encoding", "NAME", "of text that is not UTF-8, UTF-16 or Windows-1252, such as cp1251"),
     _value("sheet", "NAME", "of a workbook"),
 )
 PAPER_SETTINGS = (
@@ -69,6 +70,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         FORBIDDEN,
         _list("required", "A,B|FILE", "a pair that must be an edge, or a file of pairs; may be repeated"),
         _switch("nonnegative", "allow positive weights only"),
+        _value("like", "FILE", "reuse the preparation and the model of a result that was saved as JSON"),
         _value("stability", "N", "refit on N subsamples, and give each edge's frequency", int),
     ),
     "the columns (NAMES is a name, or several with commas between)": (
@@ -76,16 +78,26 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         _list("drop", "NAMES", "leave these columns out"),
         _list("keep", "NAMES", "use these, although they look like an index"),
         _list("segments", "NAMES", "columns that tell separate recordings or sequences apart"),
+        _value("time", "NAMES", "the columns that order the rows; alone, they are in order", **_TIME),
+        Option("time", "--no-time", {"action": "append_const", "const": False, "help": "the rows are independent"}),
+        _list("missing", "[NAMES=]VALUES", "values that stand for an empty cell, such as 98,99 or age=-1"),
+        _list("kinds", "[NAMES=]KIND", "continuous, count, ordinal, nominal, or levels in order: size=S,M,L"),
         _list("covariates", "NAMES", "remove the effect of these columns first"),
         _value("factors", "N", "the number of hidden common factors; by default they are detected", int),
         _switch("transform", "take the rows as independent and Gaussian, and correct nothing", False),
         _switch("counts", "counts of events: drop all-zero rows, take logarithms, remove the trend"),
     ),
+    "groups and windows (the differences are printed in place of the edges)": (
+        _list("by", "NAMES", "fit each group of rows that these columns label, and compare the groups"),
+        _value("size", "ROWS", "fit windows of this many rows, and find the changes", int, flag="--window"),
+        _value("step", "ROWS", "from one window to the next; by default, half a window", int),
+    ),
     "matrices (--as covariance, matrix)": (
         _value("n_samples", "N", "the number of rows behind a covariance", int),
         _value("std_error", "X|FILE", "the noise in a matrix's entries; without it they are exact"),
     ),
-    "processes (--as chain, var, ou, seasonal-var)": (
+    "processes (--as series, var, ou, seasonal-var, chain)": (
+        _value("lags", "N", "series: how many rows back a link may reach; by default the data decide", int),
         _value("state", "NAME", "the column of states"),
         LABELS,
         _switch("directed", "give a directed graph; by default a test decides"),
@@ -115,4 +127,10 @@ NODE_TABLES = (
     _value("positions", "FILE", "a table of nodes with lat and lon, or x and y, for pictures and exports"),
     _value("groups", "FILE", "a table of nodes with a label to colour them by"),
 )
-FIT_OPTIONS = (*(option for group in GROUPS.values() for option in group), *NODE_TABLES)
+SHOWING = (
+    _list("around", "NAMES", "keep only the part of the graph near these nodes"),
+    _value("steps", "N", "how many edges from them that part reaches; by default 1", int),
+    _switch("node_table", "print each node's degree, strength, predictability and community"),
+    _list("evidence", "A,B|FILE", "print the weight, error and probability of this pair, edge or not"),
+)
+FIT_OPTIONS = (*(option for group in GROUPS.values() for option in group), *NODE_TABLES, *SHOWING)

@@ -30,7 +30,10 @@ examples:
   undergraph fit data.csv -o map.png --positions sites.csv draw the nodes where they are
   undergraph fit genes.tsv.gz --transpose                  rows are variables
   undergraph fit cov.csv --as covariance --n-samples 500   a covariance or correlation matrix
-  undergraph fit series.csv --as var --segments trial      who acts on whom, from row to row
+  undergraph fit data.csv --around TP53 -o near.png        only the part near one node
+  undergraph fit data.csv --by sex                         which edges differ between groups
+  undergraph fit prices.csv --window 250                   when the graph changed, and how
+  undergraph fit day1.csv day2.csv --as series             who acts on whom, and how many rows later
   undergraph fit visits.csv --as chain                     a column of states
   undergraph fit exact.npy --as oracle                     a huge exact covariance, read sparingly
 """
@@ -70,7 +73,11 @@ examples:
   eval "$(undergraph completion bash)"                in ~/.bashrc
   undergraph completion zsh > ~/.zfunc/_undergraph    in a folder on zsh's fpath
 """
-_FORMATS = "by its extension: csv, json, graphml, gexf, html, png, svg or pdf; may be repeated"
+_FILES = (
+    "CSV or TSV (also compressed, or - for standard input), a spreadsheet, Parquet, SPSS, Stata, FASTA, npy, Zarr, "
+    "h5ad or a 10x folder; several are separate recordings"
+)
+_FORMATS = "as csv, json, graphml, gexf, html, png, svg or pdf; nodes.csv is the node table; may be repeated"
 _GRAPHS = "random, grid, chain, tree or hubs"
 _FAMILIES = "tree, grid, random, hubs, field, chain, stars, colliders, cliques or empty"
 
@@ -79,6 +86,7 @@ class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         formatter = partial(argparse.RawDescriptionHelpFormatter, max_help_position=32)
         super().__init__(formatter_class=formatter, allow_abbrev=False, argument_default=argparse.SUPPRESS, **settings)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # As from Python 3.14: "-9,-99" is a value.
 
     def error(self, message: str) -> NoReturn:
         """One line, without the page of usage."""
@@ -118,12 +126,12 @@ def build_parser() -> argparse.ArgumentParser:
         _add_quiet(added)
         return added
 
-    fit = command("fit", "FILE", "find the graph behind a file", _FIT)
-    _add_path(fit, "file", help="CSV or TSV (also gzipped, or - for standard input), xlsx, Parquet, npy, Zarr or h5ad")
+    fit = command("fit", "FILE...", "find the graph behind a file", _FIT)
+    _add_path(fit, "files", nargs="+", help=_FILES)
     kinds = f"what FILE holds: samples (the default), {', '.join(known.KINDS[1:])}"
-    fit.add_argument("--as", dest="kind", choices=known.KINDS, default="samples", metavar="KIND", help=kinds)
+    fit.add_argument("--as", dest="kind", choices=known.KINDS, metavar="KIND", help=kinds)
     _add_path(fit, "-o", "--output", action="append", help=f"save the result, {_FORMATS}")
-    _add(fit, known.NODE_TABLES)
+    _add(fit, (*known.NODE_TABLES, *known.SHOWING))
     for title, group in known.GROUPS.items():
         _add(fit.add_argument_group(title), group)
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from undergraph.cli.options import FIT_OPTIONS
 
-_FLAGS = {option.name: option.flag for option in FIT_OPTIONS}
+_FLAGS = {option.name: option.flag for option in reversed(FIT_OPTIONS)}
 _SWITCHES = {option.name for option in FIT_OPTIONS if option.is_switch}
 _KINDS = {"fit": "samples", "fit_series": "var"}
 
@@ -76,7 +76,7 @@ def as_arguments(name: str, options: Mapping[str, object]) -> str:
     return " ".join(words) or _flag(name)
 
 
-_CALLS = {"fit": "--as samples", "fit_series": "--as var", "fit_groups": "--by", "fit_windows": "--window"}
+_CALLS = {"fit": "--as samples", "fit_series": "--as series", "fit_groups": "--by", "fit_windows": "--window"}
 
 
 def _flag(name: str) -> str:
