@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TEST_TOOLS := openpyxl pytest pytest-xdist
+QUICK := tests/tables tests/present tests/cli/test_fit.py tests/test_estimator.py
 
-.PHONY: demo test lint bench bench-quick
+.PHONY: demo test test-lowest test-newest lint bench bench-quick
 
 demo: .venv/.runtime
 	$(BIN)/undergraph demo
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2
+
+test-lowest test-newest: test-%: .venv-%/.installed
+	NUMBA_CACHE_DIR=.venv-$*/numba .venv-$*/bin/python -m pytest -q -n 2 $(QUICK)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -29,4 +34,17 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+# Every ">=" of the package and of its formats becomes "==".
+.venv-lowest/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile --editable . $(TEST_TOOLS) \
+		$$(grep -oE '"[a-z-]+>=[0-9.]+"' $< | tr -d '"' | tr '>' '=')
+	touch $@
+
+# Without anndata, which holds pandas back.
+.venv-newest/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile --editable . $(TEST_TOOLS) pyarrow pyreadstat
 	touch $@

@@ -27,7 +27,7 @@ def pair_files(options: dict[str, Any]) -> list[str]:
 class _Names:
     """Finds a name by its text, in any letter case, and less the apostrophe that guards it in our own CSV.
 
-    One that is not found is left for the library to refuse: it may name a level of the index, or a node of a long table.
+    One that is not found is left to the library: it may name a level of the index, or a node of a long table.
     """
 
     def __init__(self, known: Sequence[Hashable]) -> None:
