@@ -112,7 +112,7 @@ def test_a_scheduler_gives_the_local_result(command):
         ("fit data.csv --tranpose", "did you mean --transpose?"),
         ("fit data.csv --drop z", "--drop z names no column"),
         ("fit data.csv --forbidden a", "two names"),
-        ("fit data.csv --required a,z", "--required z names no node"),
+        ("fit data.csv --required a,z", "--required names 'z'"),
         ("fit data.csv --sheet x", "--sheet x does not apply to text"),
         ("fit data.csv --encoding klingon", "with --encoding"),
         ("fit data.csv --positions sites.csv", "-o report.html"),
