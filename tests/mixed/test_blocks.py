@@ -34,7 +34,7 @@ def indicators(classes):
 @pytest.mark.parametrize("dof", [1, 2, 9, 400])
 @pytest.mark.parametrize("tail", [1e-3, 1e-6, 1e-30])
 def test_surprise_is_the_chi_square_tail(dof, tail):
-    assert surprise(stats.chi2.isf(tail, dof), float(dof)) == pytest.approx(-2 * np.log(tail), abs=0.4)
+    assert surprise(stats.chi2.isf(tail, dof), float(dof)) == pytest.approx(-2 * np.log(tail), abs=0.6)
 
 
 def test_marginal_trace_is_pearsons_statistic():

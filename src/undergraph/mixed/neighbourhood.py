@@ -100,7 +100,7 @@ class Neighbourhood:
         return covariance, covariance @ self._precision[both]
 
     def _canonical(self, node: int) -> tuple[Floats, Floats]:
-        """Those residuals' canonical correlations, and formulas for the leading variates: the target's, then the node's."""
+        """Those residuals' canonical correlations, and the leading variates' formulas: the target's first."""
         width, (covariance, formulas) = self._starts[1], self._residuals(node)
         first = np.linalg.inv(np.linalg.cholesky(covariance[:width, :width]))
         second = np.linalg.inv(np.linalg.cholesky(covariance[width:, width:]))

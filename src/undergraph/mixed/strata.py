@@ -85,5 +85,5 @@ def serial_inflation(first: Floats, second: Floats) -> float:
 
     It is the sum over all lags of the product of their autocorrelations (Bartlett, 1935), here by Parseval's identity.
     """
-    spectra = np.abs(np.fft.rfft([first, second], 2 * len(first))) ** 2
-    return max(float(spectra[0] @ spectra[1]) / len(first), 1.0)
+    spectra = np.abs(np.fft.fft([first, second], 2 * len(first))) ** 2
+    return max(float(np.mean(spectra[0] * spectra[1])), 1.0)
