@@ -13,9 +13,9 @@ from scipy.sparse.csgraph import dijkstra
 from undergraph.arrays import Floats, Ints, Pairs, pair_keys
 from undergraph.errors import InputError, spell
 from undergraph.present.names import edge_ends
-from undergraph.present.nodes import Result, link_sizes, node_figures
+from undergraph.present.nodes import link_sizes, node_figures
 from undergraph.problem import PairEvidence
-from undergraph.record import Record
+from undergraph.record import Record, Result
 from undergraph.wording import counted, list_names
 
 _EVIDENCE = ["weight", "std_error", "probability"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,9 +11,7 @@ from undergraph.arrays import Floats, Ints
 from undergraph.errors import InputError
 from undergraph.present.model import model_covariance
 from undergraph.present.names import edge_ends
-from undergraph.record import Record
-
-Result = TypeVar("Result", bound=Record)
+from undergraph.record import Record, Result
 
 _FIGURES = {"degree": np.inf, "strength": np.inf, "predictability": 1.0}
 """The figures that get intervals, each with its greatest possible value."""
@@ -24,8 +21,10 @@ _LOUVAIN_EDGES, _LOUVAIN_RUNS = 2000, 10
 """Louvain's answer depends on the order of its visits, so small graphs get several runs: this many edges in all."""
 
 
-def node_table(result: Record) -> pd.DataFrame:
-    columns = {"kind": result.kinds or "continuous", **node_figures(result), "community": communities(result)}
+def node_table(result: Record, *, with_communities: bool = True) -> pd.DataFrame:
+    columns = {"kind": result.kinds or "continuous", **node_figures(result)}
+    if with_communities:
+        columns["community"] = communities(result)
     return pd.DataFrame(columns | result.node_columns, pd.Index(result.nodes, name="node", tupleize_cols=False))
 
 
