@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from undergraph.mixed import Design, fit_blocks, pooled_levels, wanders
+from undergraph.mixed.design import Design, pooled_levels, wanders
+from undergraph.mixed.fit import fit_blocks
 from undergraph.mixed.kernels import surprise
 from undergraph.mixed.neighbourhood import Neighbourhood
 from undergraph.mixed.strata import permutation_square, serial_inflation, stratify

@@ -1,6 +1,6 @@
 """Graphs with nominal columns among the nodes. Each node is a block of scores, regressed on other blocks."""
 
-from undergraph.mixed.design import Design, pooled_levels, wanders
-from undergraph.mixed.fit import BlockGraph, fit_blocks, search_price
+from undergraph.mixed.design import pooled_levels, wanders
+from undergraph.mixed.links import Links, among
 
-__all__ = ["BlockGraph", "Design", "fit_blocks", "pooled_levels", "search_price", "wanders"]
+__all__ = ["Links", "among", "pooled_levels", "wanders"]

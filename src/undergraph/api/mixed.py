@@ -1,0 +1,236 @@
+"""A table with nominal columns.
+
+The block search finds the edges that touch a nominal node. Those among the numbers come from the usual fit, given
+the nominal columns that are linked to some number, so an unrelated category changes none of them.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from undergraph.api.assemble import assemble
+from undergraph.api.options import restricted
+from undergraph.arrays import Floats, Ints, Pairs, locate, pair_keys, pairs_from_keys, undirected_keys
+from undergraph.errors import InputError, spell
+from undergraph.memory import free_memory
+from undergraph.mixed import Links, among, pooled_levels, wanders
+from undergraph.model import Model
+from undergraph.prepare import Recipe, Rows, prepare_rows
+from undergraph.present.names import edge_ends
+from undergraph.problem import GraphEstimate, Options, PairEvidence
+from undergraph.result import Diagnostics, Recovery
+from undergraph.selection import cut
+from undergraph.tables import Table
+from undergraph.tables.columns import dense
+from undergraph.tables.lazy import take_columns
+from undergraph.wording import list_names
+
+MAX_NOMINAL, MAX_LEVELS = 3000, 12_000
+"""The most nominal columns, and levels in all. Time and memory grow with the squares of both."""
+RARE = "(rare levels)"
+_BESIDE = ", with categories as blocks of indicators"
+_FIGURES = ["weight", "std_error", "probability"]
+
+
+def has_nominal(table: Table) -> bool:
+    return "nominal" in (table.kinds or ())
+
+
+def fit_mixed(
+    table: Table,
+    options: Options,
+    fit_numbers: Callable[[Table, Options, Recovery | None], Recovery],
+    *,
+    transform: bool = True,
+    like: Recovery | None = None,
+) -> Recovery:
+    """The graph of a table for which `has_nominal` holds. `fit_numbers(table, options, like)` fits any other."""
+    is_nominal = np.array(table.kinds) == "nominal"
+    nominal, numeric = np.flatnonzero(is_nominal), np.flatnonzero(~is_nominal)
+    _check_size(table, nominal)
+    stored = _stored_recipe(like, nominal)
+    codes = dense(take_columns(table.values, nominal))
+    numbers = replace(
+        table, values=take_columns(table.values, numeric), names=tuple(table.names[at] for at in numeric),
+        kinds=tuple(kind for kind in table.kinds or () if kind != "nominal"),
+    )  # fmt: skip
+    scores = _scores(numbers, codes, options, transform, stored.get("scores"))
+    rows, values = _aligned(numbers, scores)
+    classes = np.array([pooled_levels(column[rows]) for column in codes.T])
+    varies = classes.max(axis=1) > 0
+    active = numeric if scores is None else numeric[scores.active]
+    restricted(options, table.names, np.union1d(nominal[varies], active))
+
+    in_time = scores is not None and scores.in_time
+    if table.in_time is None and transform and not in_time:
+        in_time = 2 * sum(map(wanders, classes)) > len(table.names)
+    links = Links(
+        nominal[varies], classes[varies], active, values, options, in_time=in_time or bool(table.in_time),
+        segments=None if table.segments is None else table.segments[rows],
+        covariates=None if table.covariates is None else table.covariates[rows],
+    )  # fmt: skip
+    given = np.intersect1d(stored["given"], links.nominal).astype(int) if stored else links.conditions()
+    inner, steps = None, () if scores is None else scores.steps
+    if scores is not None and len(numeric) > 1:
+        numbers = _given(numbers, codes[:, np.isin(nominal, given)], scores.in_time)
+        inner = fit_numbers(numbers, replace(among(options, numeric), fdr=None), _numeric_part(like, numbers))
+        links.add_rest(given, numeric[edge_ends(inner)])
+        steps = inner.diagnostics.steps
+        if len(given):
+            listed = list_names([table.names[at] for at in given])
+            steps = (f"Judged the links among numbers given {listed}, with the levels as covariates.", *steps)
+
+    estimate = cut(_estimate(links, inner, numeric, len(table.names)), options.fdr)
+    known = inner.diagnostics if inner else Diagnostics(set_aside=table.set_aside | (scores.set_aside if scores else {}))
+    linked = {table.names[at] for edge in links.effects for at in edge}
+    aside = {name: why for name, why in known.set_aside.items() if name not in linked}
+    aside |= {table.names[at]: "no two of its levels recur" for at in nominal[~varies]}
+    recipe = {"nominal": nominal.tolist(), "given": given.tolist(), "numbers": inner and inner.recipe}
+    members: dict[str, Any] = {"kinds": table.kinds, "recipe": recipe | {"scores": scores and scores.recipe.to_json()}}
+    if inner is not None and inner.factor_loadings is not None:
+        members["factor_loadings"] = np.zeros((len(table.names), inner.factor_loadings.shape[1]))
+        members["factor_loadings"][numeric] = inner.factor_loadings
+    diagnostics = replace(
+        known, n_rows=len(rows), n_effective=known.n_effective or links.n_samples, set_aside=aside, steps=steps,
+        notices=known.notices or table.notices,
+    )  # fmt: skip
+    result = assemble(table.names, estimate, diagnostics, **members)
+    labels = {
+        at: _labels(table.levels[table.names[at]], column[rows], own)
+        for at, column, own in zip(nominal, codes.T, classes, strict=True)
+    }
+    return replace(result, level_effects=_level_effects(result, links, labels))
+
+
+def _check_size(table: Table, nominal: Ints) -> None:
+    n_levels, n_rows = sum(len(table.levels[table.names[at]]) for at in nominal), table.values.shape[0]
+    remedy = f"Leave some out with {spell(drop=...)}, or call those with an order ordinal with {spell(kinds=...)}."
+    if len(nominal) > MAX_NOMINAL or n_levels > MAX_LEVELS:
+        raise InputError(
+            f"The table has {len(nominal):,} nominal columns with {n_levels:,} levels in all, and the limits are "
+            f"{MAX_NOMINAL:,} and {MAX_LEVELS:,}. {remedy}"
+        )
+    if (needed := np.dtype(float).itemsize * n_levels * (n_rows + 2 * n_levels)) > free_memory():
+        raise InputError(
+            f"{n_rows:,} rows of {n_levels:,} levels need {needed / 1e9:.1f} GB, which is more than is free. {remedy}"
+        )
+
+
+def _stored_recipe(like: Recovery | None, nominal: Ints) -> dict[str, Any]:
+    if like is None:
+        return {}
+    if like.recipe is None or like.recipe.get("nominal") != nominal.tolist():
+        raise InputError(
+            f"The result in {spell('like')} has other nominal columns than the table. "
+            f"Give both the same columns, and the same {spell(kinds=...)}."
+        )
+    return like.recipe
+
+
+def _numeric_part(like: Recovery | None, numbers: Table) -> Recovery | None:
+    """What `fit_numbers` needs of a result with nominal nodes."""
+    if like is None or like.model is None or like.recipe is None:
+        return None
+    model = replace(like.model, kind="covariance", name=like.model.name.removesuffix(_BESIDE))
+    return replace(like, nodes=numbers.names, kinds=numbers.kinds, recipe=like.recipe["numbers"], model=model)
+
+
+def _scores(numbers: Table, codes: Floats, options: Options, transform: bool, stored: Any) -> Rows | None:
+    """The numbers as the usual recipe transforms them, with each row still beside its labels."""
+    if not numbers.names:
+        return None
+    return prepare_rows(
+        numbers.values, numbers.names, segments=numbers.segments, ticks=numbers.ticks, covariates=numbers.covariates,
+        in_time=numbers.in_time, labels=codes, transform=transform, like=stored and Recipe.from_json(stored),
+        changes=False, prewhiten=False, adjust=False, fill=False, n_jobs=options.n_jobs, progress=options.progress,
+    )  # fmt: skip
+
+
+def _aligned(numbers: Table, scores: Rows | None) -> tuple[Ints, Floats]:
+    """The rows to use, and the scores in them. A row with no number was left out of these, but its labels count."""
+    usable = np.ones(numbers.values.shape[0], bool)
+    if scores is not None:
+        lost = np.delete(np.arange(len(usable)), scores.source)
+        if not len(lost):
+            return scores.source, scores.values
+        usable[lost] = np.isnan(dense(numbers.values[lost, :])).all(axis=1)
+    if numbers.covariates is not None:
+        usable &= np.isfinite(numbers.covariates).all(axis=1)
+    rows = np.flatnonzero(usable)
+    values = np.full((0 if scores is None else len(scores.values), len(rows)), np.nan, np.float32)
+    if scores is not None:
+        values[:, np.searchsorted(rows, scores.source)] = scores.values
+    return rows, values
+
+
+def _given(numbers: Table, codes: Floats, in_time: bool) -> Table:
+    """The numbers, with indicators of these nominal columns among their covariates. An empty cell is a level."""
+    columns = [] if numbers.covariates is None else [numbers.covariates]
+    for column in codes.T:
+        classes = pooled_levels(column)
+        columns.append(classes[:, None] == np.unique(classes)[1:])
+    covariates = np.hstack(columns, dtype=float) if columns else None
+    return replace(numbers, covariates=covariates, in_time=numbers.in_time if in_time else False)
+
+
+def _estimate(links: Links, inner: Recovery | None, numeric: Ints, n_nodes: int) -> GraphEstimate:
+    """Both kinds of edge in one graph, before the cut."""
+    keys, figures, explained = np.concatenate(links.keys), np.hstack(links.figures), np.zeros(n_nodes)
+    route, model = "block regressions", Model("Markov" + _BESIDE, "mixed", exact=links.dispersion == 1)
+    members: dict[str, Any] = {}
+    if inner is not None:
+        own, found = undirected_keys(*numeric[edge_ends(inner)].T), inner.edges[_FIGURES].to_numpy(float, copy=True).T
+        found[2, np.isin(own, links.refuted)] = 0
+        keys, figures = np.append(keys, own), np.hstack([figures, found])
+        explained[numeric] = inner.node_columns.get("predictability", np.nan)
+        known = inner.diagnostics
+        route = f"{known.route}; {route} for the categories"
+        if inner.model is not None:
+            model = replace(inner.model, name=inner.model.name + _BESIDE, kind="mixed")
+        members = {"goodness_of_fit": known.goodness_of_fit, "converged": known.converged}
+        members |= {"filter": inner.filter, "spectrum": inner.spectrum}
+    nodes = np.unique(list(links.effects)).astype(int)
+    explained[nodes] = [links.explained[node] for node in nodes]
+    order = np.argsort(keys)
+    keys, figures = keys[order], figures[:, order]
+    edges = figures[2] > 0.5
+    return GraphEstimate(
+        n_nodes, pairs_from_keys(keys[edges]), route=route, model=model, predictability=explained,
+        evidence=partial(_evidence, keys, figures, numeric, inner and inner.pair_evidence),
+        details={"dispersion": links.dispersion}, **dict(zip(_FIGURES, figures[:, edges], strict=True)), **members,
+    )  # fmt: skip
+
+
+def _evidence(
+    keys: Ints, figures: Floats, numeric: Ints, among_numbers: PairEvidence | None, pairs: Pairs
+) -> tuple[Floats, Floats, Floats]:
+    found = np.full((len(figures), len(pairs)), np.nan)
+    if among_numbers is not None and (both := np.isin(pairs, numeric).all(axis=1)).any():
+        found[:, both] = among_numbers(np.searchsorted(numeric, pairs[both]))
+    position, known = locate(keys, undirected_keys(*pairs.T))
+    found[:, known] = figures[:, position[known]]
+    return found[0], found[1], found[2]
+
+
+def _labels(levels: tuple[Hashable, ...], codes: Floats, classes: Ints) -> list[Hashable]:
+    """The label of each class."""
+    class_of = np.full(len(levels), -1)
+    class_of[codes[classes >= 0].astype(int)] = classes[classes >= 0]
+    members = [np.flatnonzero(class_of == own) for own in range(class_of.max() + 1)]
+    return [levels[own[0]] if len(own) == 1 else RARE for own in members]
+
+
+def _level_effects(result: Recovery, links: Links, labels: dict[int, list[Hashable]]) -> pd.DataFrame:
+    """In the order of the edges, and within an edge the greatest effect first."""
+    records = []
+    for source, target in edge_ends(result).tolist():
+        if (effects := links.effects.get((source, target))) is not None:
+            ends, first, second = (result.nodes[source], result.nodes[target]), *(labels.get(at, [None]) for at in (source, target))
+            cells = [(*ends, one, other, effect) for one, row in zip(first, effects.tolist()) for other, effect in zip(second, row)]
+            records += sorted(cells, key=lambda cell: -abs(cell[-1]))
+    frame = pd.DataFrame(records, columns=["source", "target", "source_level", "target_level", "effect"], dtype=object)
+    return frame.astype({"effect": float})

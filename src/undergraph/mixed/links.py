@@ -1,0 +1,111 @@
+"""The pairs that touch a nominal node, in a table with any number of numeric columns."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from undergraph.arrays import Floats, Ints, Pairs, undirected_keys
+from undergraph.mixed.design import Design
+from undergraph.mixed.fit import fit_blocks, search_price
+from undergraph.parallel import spans
+from undergraph.problem import Options, silent
+
+_NUMBERS_AT_ONCE = 200
+
+
+class Links:
+    """Searches the nominal nodes with the numbers that are most related to them. `add_rest` takes the others.
+
+    `nominal` and `numeric` are the rising indices, in the table, of the rows of `classes` and `numbers`. Those two
+    and the `settings` are the arguments of `Design`. Pairs and options use the table's indices.
+
+    Attributes
+    ----------
+    keys, figures
+        One array for each search: the pairs that it weighed, and their weights, errors and probabilities.
+    effects
+        For each likely edge, from `BlockGraph.effects`.
+    refuted
+        The keys of the pairs of numbers whose link the nominal nodes explain, though not by additive effects.
+    explained
+        For each node that was regressed, the share of its variance that its neighbours explain.
+    """
+
+    def __init__(
+        self, nominal: Ints, classes: Ints, numeric: Ints, numbers: Floats, options: Options, **settings: Any
+    ) -> None:
+        self.nominal, self.classes, self.numeric, self.numbers = nominal, classes, numeric, numbers
+        self._options, self._settings = options, settings
+        self._n_pairs = math.comb(len(nominal), 2) + len(nominal) * len(numeric)
+        self.keys: list[Ints] = []
+        self.figures: list[Floats] = []
+        self.effects: dict[tuple[int, int], Floats] = {}
+        self.refuted: list[int] = []
+        self.explained: dict[int, float] = {}
+
+        order, related = np.arange(len(numeric)), 0
+        if len(numeric) > _NUMBERS_AT_ONCE:
+            design = Design(classes, numbers[:0], **settings)
+            parts = spans(len(numeric), _NUMBERS_AT_ONCE)
+            surprises = np.concatenate([design.surprise_of(numbers[part]) for part in parts])
+            surprises[np.isin(numeric, options.required[np.isin(options.required, nominal).any(axis=1)])] = np.inf
+            order = np.argsort(-surprises, kind="stable")
+            related = np.count_nonzero(surprises > search_price(len(numeric), self._n_pairs, design.n_samples))
+        self._rest = numeric[np.sort(order[_NUMBERS_AT_ONCE:related])]
+        self.dispersion, self.n_samples = self._search(nominal, numeric[np.sort(order[:_NUMBERS_AT_ONCE])], options)
+
+    def conditions(self) -> Ints:
+        """The nominal nodes with an edge to a number. The most linked are taken, up to half as many levels as rows."""
+        edges = np.array(list(self.effects), np.int64).reshape(-1, 2)
+        ends = edges[np.isin(edges, self.numeric).any(axis=1)]
+        nodes, counts = np.unique(ends[np.isin(ends, self.nominal)], return_counts=True)
+        nodes = nodes[np.argsort(-counts, kind="stable")]
+        widths = self.classes[np.searchsorted(self.nominal, nodes)].max(axis=1)
+        return np.sort(nodes[np.cumsum(widths) <= self.n_samples / 2])
+
+    def add_rest(self, nominal: Ints, edges: Pairs) -> None:
+        """Regress each other related number on these nominal nodes, and on its neighbours by the numbers' `edges`."""
+        parts = spans(len(self._rest) if len(nominal) else 0, _NUMBERS_AT_ONCE // 2)
+        for done, part in enumerate(parts, 1):
+            targets = self._rest[part]
+            near = np.intersect1d(np.append(targets, edges[np.isin(edges, targets).any(axis=1)]), self.numeric)
+            self._search(nominal, near, replace(self._options, progress=silent), targets)
+            self._options.progress("Linking numbers to categories", done, len(parts))
+
+    def _search(
+        self, nominal: Ints, numeric: Ints, options: Options, targets: Ints | None = None
+    ) -> tuple[float, float]:
+        classes, numbers = np.searchsorted(self.nominal, nominal), np.searchsorted(self.numeric, numeric)
+        design = Design(self.classes[classes], self.numbers[numbers], **self._settings)
+        nodes = np.append(nominal, numeric)
+        places = None if targets is None else np.flatnonzero(np.isin(nodes, targets))
+        graph = fit_blocks(design, among(options, nodes), self._n_pairs, places)
+
+        examined = np.triu(np.isfinite(graph.weight), 1)[: len(nominal)]
+        if targets is not None:
+            examined &= np.isin(nodes, targets)
+        first, second = np.nonzero(examined)
+        figures = np.array([square[first, second] for square in (graph.weight, graph.std_error, graph.probability)])
+        self.keys.append(undirected_keys(nodes[first], nodes[second]))
+        self.figures.append(figures)
+        for edge in np.column_stack([first, second])[figures[2] > 0.5]:
+            one, other = edge[np.argsort(nodes[edge])].tolist()
+            self.effects[int(nodes[one]), int(nodes[other])] = graph.effects(one, other)
+
+        linked = (graph.probability[: len(nominal), len(nominal) :] > 0.5).any(axis=0)
+        first, second = np.nonzero(graph.refuted[len(nominal) :, len(nominal) :] & linked & linked[:, None])
+        self.refuted += undirected_keys(numeric[first], numeric[second]).tolist()
+        self.explained |= {int(nodes[node]): fit.explained() for node, fit in graph.regressions.items()}
+        return graph.dispersion, design.n_samples
+
+
+def among(options: Options, nodes: Ints) -> Options:
+    """The options for some nodes, in any order. A pair with another node is left out."""
+    order = np.argsort(nodes)
+    forbidden, required = (
+        order[np.searchsorted(nodes, pairs[np.isin(pairs, nodes).all(axis=1)], sorter=order)]
+        for pairs in (options.forbidden, options.required)
+    )
+    return replace(options, forbidden=forbidden, required=required)
