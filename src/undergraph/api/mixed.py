@@ -7,6 +7,7 @@ the nominal columns that are linked to some number, so an unrelated category cha
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import pandas as pd
 
 from undergraph.api.assemble import assemble
 from undergraph.api.options import restricted
-from undergraph.arrays import Floats, Ints, Pairs, locate, pair_keys, pairs_from_keys, undirected_keys
+from undergraph.arrays import Floats, Ints, Pairs, locate, pairs_from_keys, undirected_keys
 from undergraph.errors import InputError, spell
 from undergraph.memory import free_memory
 from undergraph.mixed import Links, among, pooled_levels, wanders
@@ -85,7 +86,9 @@ def fit_mixed(
             steps = (f"Judged the links among numbers given {listed}, with the levels as covariates.", *steps)
 
     estimate = cut(_estimate(links, inner, numeric, len(table.names)), options.fdr)
-    known = inner.diagnostics if inner else Diagnostics(set_aside=table.set_aside | (scores.set_aside if scores else {}))
+    known = (
+        inner.diagnostics if inner else Diagnostics(set_aside=table.set_aside | (scores.set_aside if scores else {}))
+    )
     linked = {table.names[at] for edge in links.effects for at in edge}
     aside = {name: why for name, why in known.set_aside.items() if name not in linked}
     aside |= {table.names[at]: "no two of its levels recur" for at in nominal[~varies]}
@@ -184,7 +187,7 @@ def _estimate(links: Links, inner: Recovery | None, numeric: Ints, n_nodes: int)
     members: dict[str, Any] = {}
     if inner is not None:
         own, found = undirected_keys(*numeric[edge_ends(inner)].T), inner.edges[_FIGURES].to_numpy(float, copy=True).T
-        found[2, np.isin(own, links.refuted)] = 0
+        found[2, np.isin(own, links.overruled)] = 0
         keys, figures = np.append(keys, own), np.hstack([figures, found])
         explained[numeric] = inner.node_columns.get("predictability", np.nan)
         known = inner.diagnostics
@@ -195,8 +198,8 @@ def _estimate(links: Links, inner: Recovery | None, numeric: Ints, n_nodes: int)
         members |= {"filter": inner.filter, "spectrum": inner.spectrum}
     nodes = np.unique(list(links.effects)).astype(int)
     explained[nodes] = [links.explained[node] for node in nodes]
-    order = np.argsort(keys)
-    keys, figures = keys[order], figures[:, order]
+    keys, first = np.unique(keys, return_index=True)
+    figures = figures[:, first]
     edges = figures[2] > 0.5
     return GraphEstimate(
         n_nodes, pairs_from_keys(keys[edges]), route=route, model=model, predictability=explained,
@@ -229,8 +232,9 @@ def _level_effects(result: Recovery, links: Links, labels: dict[int, list[Hashab
     records = []
     for source, target in edge_ends(result).tolist():
         if (effects := links.effects.get((source, target))) is not None:
-            ends, first, second = (result.nodes[source], result.nodes[target]), *(labels.get(at, [None]) for at in (source, target))
-            cells = [(*ends, one, other, effect) for one, row in zip(first, effects.tolist()) for other, effect in zip(second, row)]
+            levels = product(labels.get(source, [None]), labels.get(target, [None]))
+            ends = result.nodes[source], result.nodes[target]
+            cells = [(*ends, *pair, effect) for pair, effect in zip(levels, effects.ravel().tolist(), strict=True)]
             records += sorted(cells, key=lambda cell: -abs(cell[-1]))
     frame = pd.DataFrame(records, columns=["source", "target", "source_level", "target_level", "effect"], dtype=object)
     return frame.astype({"effect": float})

@@ -63,7 +63,8 @@ def fit_blocks(design: Design, options: Options, n_pairs: int, targets: Ints | N
 
     def gathered(name: str, blank: float = np.nan) -> Floats:
         square = np.full((n_nodes, n_nodes), blank)
-        square[list(fits)] = [getattr(fit, name) for fit in fits.values()]
+        for node, fit in fits.items():
+            square[node] = getattr(fit, name)
         return square
 
     regress(nominal if targets is None else targets)

@@ -21,14 +21,18 @@ class Links:
     `nominal` and `numeric` are the rising indices, in the table, of the rows of `classes` and `numbers`. Those two
     and the `settings` are the arguments of `Design`. Pairs and options use the table's indices.
 
+    A column of two values that is linked to a nominal node is a category itself, and no normal model holds for it
+    given the others. If one search holds all the numbers, its pairs are judged here too, and keep their sign.
+
     Attributes
     ----------
     keys, figures
         One array for each search: the pairs that it weighed, and their weights, errors and probabilities.
     effects
-        For each likely edge, from `BlockGraph.effects`.
-    refuted
-        The keys of the pairs of numbers whose link the nominal nodes explain, though not by additive effects.
+        For each likely edge at a nominal node, from `BlockGraph.effects`.
+    overruled
+        The keys of the pairs of numbers that are edges only if they are in `keys`: the pairs at such a two-valued
+        column, and those whose link the nominal nodes explain, though not by additive effects.
     explained
         For each node that was regressed, the share of its variance that its neighbours explain.
     """
@@ -42,7 +46,7 @@ class Links:
         self.keys: list[Ints] = []
         self.figures: list[Floats] = []
         self.effects: dict[tuple[int, int], Floats] = {}
-        self.refuted: list[int] = []
+        self.overruled: list[int] = []
         self.explained: dict[int, float] = {}
 
         order, related = np.arange(len(numeric)), 0
@@ -83,22 +87,36 @@ class Links:
         places = None if targets is None else np.flatnonzero(np.isin(nodes, targets))
         graph = fit_blocks(design, among(options, nodes), self._n_pairs, places)
 
-        examined = np.triu(np.isfinite(graph.weight), 1)[: len(nominal)]
+        likely, is_number = graph.probability > 0.5, np.arange(len(nodes)) >= len(nominal)
+        linked = is_number & likely[~is_number].any(axis=0)
+        categorical = ~is_number
+        if len(numeric) == len(self.numeric):
+            categorical[linked] = [_has_two_values(values) for values in self.numbers[linked[is_number]]]
+        judged = (categorical | categorical[:, None]) & np.isfinite(graph.weight) & (nodes[:, None] < nodes)
         if targets is not None:
-            examined &= np.isin(nodes, targets)
-        first, second = np.nonzero(examined)
-        figures = np.array([square[first, second] for square in (graph.weight, graph.std_error, graph.probability)])
+            judged &= np.isin(nodes, targets) | np.isin(nodes, targets)[:, None]
+        weight, probability = graph.weight, graph.probability
+        for first, second in np.argwhere(judged & likely).tolist():
+            effects = graph.effects(first, second)
+            if not is_number[[first, second]].all():
+                self.effects[int(nodes[first]), int(nodes[second])] = effects
+            elif effects.item() < 0 and options.nonnegative:
+                weight[first, second] = 0
+                probability[first, second] = (options.required == nodes[[first, second]]).all(axis=1).any()
+            else:
+                weight[first, second] *= np.sign(effects.item())
+        signed = is_number & is_number[:, None]
+        first, second = np.nonzero(judged & (likely | ~signed))
         self.keys.append(undirected_keys(nodes[first], nodes[second]))
-        self.figures.append(figures)
-        for edge in np.column_stack([first, second])[figures[2] > 0.5]:
-            one, other = edge[np.argsort(nodes[edge])].tolist()
-            self.effects[int(nodes[one]), int(nodes[other])] = graph.effects(one, other)
-
-        linked = (graph.probability[: len(nominal), len(nominal) :] > 0.5).any(axis=0)
-        first, second = np.nonzero(graph.refuted[len(nominal) :, len(nominal) :] & linked & linked[:, None])
-        self.refuted += undirected_keys(numeric[first], numeric[second]).tolist()
+        self.figures.append(np.array([square[first, second] for square in (weight, graph.std_error, probability)]))
+        first, second = np.nonzero(judged & signed | graph.refuted & linked & linked[:, None])
+        self.overruled += undirected_keys(nodes[first], nodes[second]).tolist()
         self.explained |= {int(nodes[node]): fit.explained() for node, fit in graph.regressions.items()}
         return graph.dispersion, design.n_samples
+
+
+def _has_two_values(values: Floats) -> bool:
+    return not np.any((values > np.nanmin(values)) & (values < np.nanmax(values)))
 
 
 def among(options: Options, nodes: Ints) -> Options:
