@@ -58,8 +58,9 @@ def _candidates(work: Columns) -> Iterator[tuple[int, int]]:
     _, group, sizes = np.unique(np.concatenate(work.each_block(fingerprint)), return_inverse=True, return_counts=True)
     first: dict[int, int] = {}
     for column in np.flatnonzero(sizes[group] > 1).tolist():
-        signs = np.nan_to_num(np.sign(work.values[column] - np.roll(work.values[column], 1))).astype(np.int8)
-        if (twin := first.setdefault(hash((signs * signs[np.argmax(signs != 0)]).tobytes()), column)) != column:
+        ranks = np.unique(work.values[column], return_inverse=True)[1]
+        key = min(hash(ranks.tobytes()), hash((ranks.max() - ranks).tobytes()))
+        if (twin := first.setdefault(key, column)) != column:
             yield twin, column
 
 

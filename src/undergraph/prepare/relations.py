@@ -11,7 +11,6 @@ from undergraph.arrays import Floats, Ints
 from undergraph.covariance import CovarianceSource, as_correlation
 from undergraph.parallel import spans
 from undergraph.prepare.columns import MATRIX_NODES, ROWS_PER_COLUMN
-from undergraph.prepare.moments import critical_z
 from undergraph.prepare.recipe import Derived
 from undergraph.prepare.record import Record
 
@@ -21,7 +20,10 @@ SUSPECT = 1e-4
 """Up to this share, what they leave may be rounding."""
 SPARE_ROWS = 10
 """With fewer rows than this beyond the number of columns, a singular matrix proves nothing."""
+_TWINS = 0.95
+"""A derived column is joined to a partner with which it has this correlation: it is all but a function of that one."""
 _FEW = 12
+_JITTER = 1e-13
 
 
 class Relation(NamedTuple):
@@ -33,17 +35,21 @@ class Relation(NamedTuple):
     """The sum's variance."""
 
 
-def regressions(matrix: Floats, targets: Ints, others: Ints) -> Iterator[Relation]:
-    """Each target's relation to those of the others without which more than twice as much of it would be left."""
-    gram = matrix[np.ix_(others, others)] + 1e-13 * np.eye(len(others))
+def _regressions(matrix: Floats, targets: Ints, others: Ints) -> tuple[Floats, Floats, Floats]:
+    """Each target's slopes, the share of its variance that is left, and the share that each slope alone explains."""
+    gram = matrix[np.ix_(others, others)] + _JITTER * np.eye(len(others))
     inverse_root = solve_triangular(np.linalg.cholesky(gram), np.eye(len(others)), lower=True)
     explained = inverse_root @ matrix[np.ix_(others, targets)]
-    inflation = np.vecdot(inverse_root.T, inverse_root.T)
-    residuals = np.maximum(1 - np.vecdot(explained.T, explained.T), 1e-13)
-    for target, slopes, residual in zip(targets, explained.T @ inverse_root, residuals, strict=True):
-        clear = slopes**2 > inflation * residual * max(1, critical_z(len(others)) ** 2 / SPARE_ROWS)
-        clear[np.abs(slopes).argmax()] = True
-        yield Relation(np.append(target, others[clear]), np.append(1.0, -slopes[clear]), float(residual))
+    slopes, left = explained.T @ inverse_root, np.maximum(1 - np.vecdot(explained.T, explained.T), _JITTER)
+    return slopes, left, slopes**2 / np.vecdot(inverse_root.T, inverse_root.T)
+
+
+def relations(matrix: Floats, targets: Ints, others: Ints) -> Iterator[Relation]:
+    """Each target's relation to those of the others that explain more of it than is left."""
+    for target, _, left, own in zip(targets, *_regressions(matrix, targets, others), strict=True):
+        partners = others[own >= min(left, own.max())]
+        slopes, residual, _ = _regressions(matrix, np.array([target]), partners)
+        yield Relation(np.append(target, partners), np.append(1.0, -slopes), float(residual[0]))
 
 
 def relations_by_rank(matrix: Floats, is_exact: Callable[[Relation], bool]) -> list[Relation]:
@@ -52,7 +58,7 @@ def relations_by_rank(matrix: Floats, is_exact: Callable[[Relation], bool]) -> l
     clear = int(np.count_nonzero(triangle.diagonal()[:rank] ** 2 > SUSPECT))
     for size in (rank, clear):
         if 0 < size < len(matrix):
-            found = list(filter(is_exact, regressions(matrix, pivots[size:] - 1, pivots[:size] - 1)))
+            found = list(filter(is_exact, relations(matrix, pivots[size:] - 1, pivots[:size] - 1)))
             if found:
                 return found
     return []
@@ -65,11 +71,12 @@ def derived_columns(found: list[Relation], source: CovarianceSource, n_rows: flo
         if derived.keys().isdisjoint(relation.members.tolist()):
             column = _derived_member(relation, source, n_rows)
             partners = relation.members[relation.members != column]
-            if len(partners) > 1:
-                derived[column] = int(record.active[column]), f"a linear combination of {record.listed(partners)}", ()
-            else:
-                link = int(record.active[partners[0]]), -int(np.sign(relation.weights[1]))
-                derived[column] = int(record.active[column]), f"a multiple of {record.listed(partners)}", (link,)
+            kind = "linear combination" if len(partners) > 1 else "multiple"
+            likeness = source.block(np.array([column]), partners)[0]
+            twin = np.abs(likeness).argmax()
+            link = int(record.active[partners[twin]]), int(np.sign(likeness[twin]))
+            links = (link,) if abs(likeness[twin]) > _TWINS else ()
+            derived[column] = int(record.active[column]), f"a {kind} of {record.listed(partners)}", links
     return list(derived.values())
 
 

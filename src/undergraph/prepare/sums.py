@@ -18,7 +18,7 @@ from undergraph.prepare.relations import (
     SUSPECT,
     Relation,
     derived_columns,
-    regressions,
+    relations,
     relations_by_rank,
     rounding_variance,
 )
@@ -57,7 +57,9 @@ def set_aside_singular(work: Columns) -> None:
     """Ranks, regressors and changes can make a relation that the table lacked, and no model fits a singular matrix."""
     if work.has_matrix and not work.gaps and work.n_rows >= len(work) + work.spent + SPARE_ROWS:
         matrix = work.matrix() if work.unseen is None else work.matrix() + work.unseen
-        work.put_aside(work.reasons(_by_rank(work, matrix, work.n_rows, lambda relation: relation.residual < EXACT)))
+        derived = _by_rank(work, matrix, work.n_rows, lambda relation: relation.residual < EXACT)
+        work.decisions["sums"] += derived
+        work.put_aside(work.reasons(derived))
 
 
 def _by_rank(work: Columns, matrix: Floats, n: int, is_exact: Callable[[Relation], bool]) -> tuple[Derived, ...]:
@@ -118,7 +120,7 @@ def _relation_in_rows(members: Ints, cells: Floats) -> Relation | None:
     if cells.shape[1] < len(members) + SPARE_ROWS or not np.ptp(cells, axis=1).all():
         return None
     scores = unit_rows(cells / np.abs(cells).max(axis=1, keepdims=True))
-    relation = next(regressions(scores @ scores.T, np.array([0]), np.arange(1, len(members))))
+    relation = next(relations(scores @ scores.T, np.array([0]), np.arange(1, len(members))))
     exact = _is_exact(relation, partial(cells.take, relation.members, 0), precision)
     return relation._replace(members=members[relation.members]) if exact else None
 
