@@ -17,8 +17,9 @@ from undergraph.commutator.estimate import MatrixEstimate
 from undergraph.commutator.methods import check_size, fit_commutator
 from undergraph.commutator.moments import MAX_EMPIRICAL_NODES, covariance_estimate, has_gaussian_tails, sample_estimate
 from undergraph.commutator.settings import PaperSettings
-from undergraph.errors import InputError
-from undergraph.observations.preparation import prepare, prepare_covariance
+from undergraph.errors import InputError, spell
+from undergraph.prepare import prepare, prepare_covariance, prepare_rows
+from undergraph.prepare.marginals import FEW_ROWS
 from undergraph.problem import Options
 from undergraph.result import Diagnostics, Recovery
 
@@ -61,14 +62,19 @@ def fit_paper_method(
     else:
         covariance = np.asarray(covariance)
         if settings.moments == "empirical":
-            raise InputError("moments='empirical' needs the rows. Pass them to fit, or use moments='gaussian'.")
+            raise InputError(
+                f"{spell(moments='empirical')} needs the rows. Pass them to {spell('fit')}, "
+                f"or use {spell(moments='gaussian')}."
+            )
         prepared, steps = prepare_covariance(covariance, names, n_samples), ()
         estimate = covariance_estimate(covariance[np.ix_(prepared.active, prepared.active)], int(n_samples))
 
     active = prepared.active
     if not isinstance(settings.normalisation, str | None):
         if np.shape(settings.normalisation) != (len(names), len(names)):
-            raise InputError(f"normalisation must be 'aligned', 'sum' or a {len(names)} x {len(names)} matrix.")
+            raise InputError(
+                f"{spell('normalisation')} must be 'aligned', 'sum' or a {len(names)} x {len(names)} matrix."
+            )
         settings = replace(settings, normalisation=dense(settings.normalisation)[np.ix_(active, active)])
     options, loops = restricted(options, names, active), np.flatnonzero(np.isin(active, loops))
     found = fit_commutator(estimate, method, options, settings, self_loops=loops)
@@ -104,15 +110,17 @@ def _from_rows(
     if not len(names):
         return covariance_estimate(np.empty((0, 0)), len(rows)), ()
     seen = (~np.isnan(rows)).astype(np.float32)
-    for first, second in np.argwhere(seen.T @ seen < 2)[:1]:
+    if len(apart := np.argwhere(seen.T @ seen < 2)):
+        first, second = apart[0]
         raise InputError(
             f"Columns {names[first]!r} and {names[second]!r} are never seen together, and the commutator needs "
-            "every covariance. Drop one of them, or use method='auto'."
+            f"every covariance. Drop one of them, or use {spell(method='auto')}."
         )
     with np.errstate(over="ignore", invalid="ignore"):
         variances = np.nanvar(rows, axis=0)
-    for column in np.flatnonzero(~((variances > 1e-60) & (variances < 1e60)))[:1]:
-        raise InputError(f"Column {names[column]!r} is too large or too small to be used unscaled. Change its unit.")
+    if not (usable := (variances > 1e-60) & (variances < 1e60)).all():
+        name = names[int(usable.argmin())]
+        raise InputError(f"Column {name!r} is too large or too small to be used unscaled. Change its unit.")
     moments = settings.moments
     if moments is None:
         moments = "gaussian" if len(names) > MAX_EMPIRICAL_NODES or has_gaussian_tails(rows) else "empirical"
@@ -125,14 +133,20 @@ def _uncorrected_notice(
     values: Floats, names: Sequence[Hashable], segments: Ints | None, method: str
 ) -> tuple[str, ...]:
     """Trends, shares and dependence between rows mislead a method that takes the covariance as given."""
-    prepared = prepare(values, names, segments=segments)
-    corrections = [step for step in prepared.steps if not step.startswith(("Filled", "Left out", "Centred"))]
-    if not corrections:
-        return ()
-    return (
-        f"These are not independent Gaussian rows, and method={method!r} takes them as they stand, so its graph may "
-        f"be wrong. method='auto' corrects them, starting so: {corrections[0]}",
-    )
+    recipe = prepare_rows(values, names, segments=segments, prewhiten=False, fill=False).recipe
+    faults = {
+        "the columns have a constant sum": recipe.shares,
+        "successive rows depend on each other": recipe.in_time,
+        "some cells hold a code for no answer": recipe.codes,
+        "rows are repeated": recipe.distinct_rows,
+        "some columns are not Gaussian": recipe.ranked and len(values) >= FEW_ROWS,
+    }
+    return tuple(
+        f"These are not independent Gaussian rows: {fault}. {spell(method=method)} takes them as they stand, so its "
+        f"graph may be wrong; {spell(method='auto')} corrects them."
+        for fault, found in faults.items()
+        if found
+    )[:1]
 
 
 def _units_notice(covariance: Floats, names: Sequence[Hashable], method: str) -> tuple[str, ...]:
@@ -142,6 +156,6 @@ def _units_notice(covariance: Floats, names: Sequence[Hashable], method: str) ->
     widest, narrowest = names[int(variances.argmax())], names[int(variances.argmin())]
     return (
         f"The variance of {widest!r} is {variances.max() / variances.min():.3g} times that of {narrowest!r}. "
-        f"method={method!r} depends on the columns' units, so it suits only columns that share one; "
-        "method='auto' does not depend on them.",
+        f"{spell(method=method)} depends on the columns' units, so it suits only columns that share one; "
+        f"{spell(method='auto')} does not depend on them.",
     )

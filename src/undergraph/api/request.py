@@ -1,6 +1,6 @@
 """One method with its settings, run on a table, on subsamples of it, or on a covariance."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
@@ -13,12 +13,16 @@ from undergraph.api.factors import fit_with_factors
 from undergraph.api.options import Names, RequiredSetAsideError, check_choice, restricted
 from undergraph.api.route import solve
 from undergraph.arrays import Floats, Ints, Pairs
-from undergraph.errors import InputError
-from undergraph.observations.preparation import Prepared, prepare, prepare_covariance
-from undergraph.problem import Options, silent
+from undergraph.errors import InputError, spell
+from undergraph.prepare import Prepared, Recipe, calibrated, prepare, prepare_covariance, without_sums
+from undergraph.prepare.columns import TALL_NODES
+from undergraph.problem import GraphEstimate, Options, silent
 from undergraph.result import Diagnostics, Recovery
+from undergraph.selection import cut
 from undergraph.tables import Table
 from undergraph.tables.columns import dense
+from undergraph.tables.lazy import take_columns, take_rows
+from undergraph.wording import list_names
 
 PAPER_METHODS = ("backward", "bagging", "l0")
 METHODS = ("auto", "markov", "tree", *PAPER_METHODS)
@@ -34,23 +38,36 @@ class Request:
     counts: bool = False
     self_loops: Names = None
     paper_options: dict[str, Any] = field(default_factory=dict)
+    codes: bool = True
+    """Whether to look for conventional codes for an empty cell."""
+    like: Recovery | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
-        factors = self.factors
+        factors, like = self.factors, self.like
         if factors is not None and (isinstance(factors, bool) or not isinstance(factors, Integral) or factors < 0):
-            raise InputError(f"factors must be a whole number from 0 up; it is {factors!r}.")
+            raise InputError(f"{spell('factors')} must be a whole number from 0 up; it is {factors!r}.")
         if self.method in PAPER_METHODS:
-            self._refuse(factors=factors or None)
+            self._refuse(factors=factors or None, like=like)
         else:
             self._refuse(self_loops=self.self_loops, **self.paper_options)
+        if like is not None and not (isinstance(like, Recovery) and like.recipe is not None and not like.directed):
+            raise InputError(
+                f"{spell('like')} must be a result of {spell('fit')} that holds its preparation and model. Results of "
+                "the commutator methods, of series and of earlier versions do not; fit those rows again."
+            )
 
     def _refuse(self, **given: object) -> None:
         for option, value in given.items():
             if value is not None:
                 raise InputError(
-                    f"method={self.method!r} has no option {option!r}. Leave it out, or change the method."
+                    f"{spell(method=self.method)} has no option {spell(option)!r}. Leave it out, or change the method."
                 )
+
+    @property
+    def takes_nominal(self) -> bool:
+        """Whether columns of labels can be nodes."""
+        return False
 
     def check_table(self, table: Table) -> None:
         if self.method in PAPER_METHODS:
@@ -59,48 +76,69 @@ class Request:
             self._refuse(covariates=table.covariates)
             check_paper_size(self.method, len(table.names))
 
+    def check_names(self, names: Sequence[Hashable]) -> None:
+        if self.like is not None and list(names) != list(self.like.nodes):
+            odd = sorted(set(names) ^ set(self.like.nodes), key=str)
+            raise InputError(
+                f"{spell('like')} needs the same columns in the same order, and "
+                + (f"only one of the two has {list_names(odd)}. " if odd else "the order differs. ")
+                + f"Reorder them, or use {spell(keep=...)} and {spell(drop=...)}."
+            )
+
+    def preparation(self, table: Table, options: Options) -> dict[str, Any]:
+        """The keywords of `prepare` and `prepare_rows` for this table."""
+        stored = None if self.like is None else self.like.recipe
+        return {
+            "segments": table.segments, "ticks": table.ticks, "covariates": table.covariates, "in_time": table.in_time,
+            "transform": self.transform, "codes": self.codes, "like": Recipe.from_json(stored) if stored else None,
+            "n_jobs": options.n_jobs, "progress": options.progress,
+        }  # fmt: skip
+
     def fit_table(self, table: Table, options: Options) -> Recovery:
         known = Diagnostics(set_aside=table.set_aside, notices=table.notices)
-        values, segments, covariates = table.values, table.segments, table.covariates
         if self.method in PAPER_METHODS:
-            return self._fit_paper_method(dense(values), None, values.shape[0], table.names, options, known, segments)
+            values = dense(table.values)
+            return self._fit_paper_method(values, None, len(values), table.names, options, known, table.segments)
         if self.counts:
             from undergraph.commutator.counts import log_counts
 
-            values, rows, steps = log_counts(values, table.names)
-            known = replace(known, steps=steps)
-            segments = None if segments is None else segments[rows]
-            covariates = None if covariates is None else covariates[rows]
-        prepared = prepare(
-            values, table.names, segments=segments, covariates=covariates,
-            transform=self.transform, n_jobs=options.n_jobs, progress=options.progress,
-        )  # fmt: skip
-        return self._fit_prepared(prepared, table.names, options, known)
+            values, rows, steps = log_counts(table.values, table.names)
+            table, known = replace(some_rows(table, rows), values=values), replace(known, steps=steps)
+        prepared = prepare(table.values, table.names, **self.preparation(table, options))
+        return self._fit_prepared(
+            prepared, options, known, lambda columns: dense(take_columns(table.values, columns)[:TALL_NODES, :]).T
+        )
 
     def fit_covariance(self, matrix: Floats, names: Sequence[Hashable], n_samples: int, options: Options) -> Recovery:
         prepared = prepare_covariance(matrix, names, n_samples)
         if self.method in PAPER_METHODS:
             return self._fit_paper_method(None, matrix, n_samples, names, options, Diagnostics())
-        return self._fit_prepared(prepared, names, options, Diagnostics())
+        return self._fit_prepared(prepared, options, Diagnostics())
 
     def with_frequencies(self, recovery: Recovery, table: Table, n_subsamples: int, options: Options) -> Recovery:
-        """Add to each edge the share of subsamples in which it is found."""
+        """Add to each edge the share of subsamples in which it is found, under the same preparation and model."""
         from undergraph.api.stability import edge_frequencies
         from undergraph.present.names import edge_ends
+        from undergraph.present.nodes import node_figures, with_intervals
 
         position = {name: index for index, name in enumerate(table.names)}
         quietly = replace(options, n_jobs=1, progress=silent)
+        request = self if recovery.recipe is None else replace(self, like=recovery)
+        figures = []
 
         def fit_rows(rows: Ints) -> Pairs:
-            subsample, required = _subsample(table, rows), options.required
+            subsample, required = some_rows(table, rows), options.required
             while True:
                 try:
-                    return edge_ends(self.fit_table(subsample, replace(quietly, required=required)))
+                    fit = request.fit_table(subsample, replace(quietly, required=required))
                 except RequiredSetAsideError as error:  # A rare column can be constant in half of the rows.
                     required = required[(required != position[error.node]).all(axis=1)]
+                else:
+                    figures.append(node_figures(fit))
+                    return edge_ends(fit)
 
         frequency = edge_frequencies(fit_rows, table.values.shape[0], edge_ends(recovery), n_subsamples, options)
-        return replace(recovery, edges=recovery.edges.assign(frequency=frequency))
+        return with_intervals(replace(recovery, edges=recovery.edges.assign(frequency=frequency)), figures)
 
     def _fit_paper_method(
         self,
@@ -119,12 +157,19 @@ class Request:
             self_loops=self.self_loops, counts=self.counts, segments=segments, diagnostics=known, **self.paper_options,
         )  # fmt: skip
 
-    def _fit_prepared(
-        self, prepared: Prepared, names: Sequence[Hashable], options: Options, known: Diagnostics
-    ) -> Recovery:
-        options = restricted(options, names, prepared.active)
-        solver = partial(solve, options=options, method=self.method, corrected=bool(prepared.steps))
+    def _estimate(self, prepared: Prepared, options: Options) -> tuple[Prepared, GraphEstimate]:
+        """The uncut graph of the active columns. `options` number all columns."""
+        options = restricted(_beyond_joins(options, prepared.recipe), prepared.names, prepared.active)
+        solver = partial(solve, options=options, method=self.method)
         prepared, estimate = fit_with_factors(prepared, options, solver, self.factors)
+        return prepared, calibrated(prepared, estimate, options.required)
+
+    def _fit_prepared(
+        self, given: Prepared, options: Options, known: Diagnostics, read: Callable[[Ints], Floats] | None = None
+    ) -> Recovery:
+        prepared, estimate = self._estimate(given, options)
+        while read is not None and (reduced := without_sums(given, estimate, read)) is not None:
+            prepared, estimate = self._estimate(given := reduced, options)
         loadings = prepared.factor_loadings
         diagnostics = Diagnostics(
             n_rows=prepared.n_rows,
@@ -135,14 +180,30 @@ class Request:
             notices=known.notices + prepared.notices,
         )
         return assemble(
-            names, estimate, diagnostics, active=prepared.active, units=prepared.units, factor_loadings=loadings
-        )
+            prepared.names, cut(estimate, options.fdr), diagnostics, active=prepared.active, units=prepared.units,
+            joins=allowed_joins(prepared.recipe, options), factor_loadings=loadings, recipe=prepared.recipe.to_json(),
+        )  # fmt: skip
 
 
-def _subsample(table: Table, rows: Ints) -> Table:
-    """Some rows, in rising order. A jump between two of them starts a new segment."""
-    breaks = np.diff(rows, prepend=rows[0] - 1) != 1
-    if table.segments is not None:
-        breaks[1:] |= np.diff(table.segments[rows]) != 0
-    covariates = None if table.covariates is None else table.covariates[rows]
-    return replace(table, values=table.values[rows, :], segments=np.cumsum(breaks), covariates=covariates)
+def allowed_joins(recipe: Recipe, options: Options) -> list[tuple[int, int, int]]:
+    """The edges of derived columns that the constraints allow. `options` number all columns."""
+    forbidden = set(map(frozenset, options.forbidden.tolist())) if recipe.joins else set()
+    return [
+        join
+        for join in recipe.joins
+        if frozenset(join[:2]) not in forbidden and (join[2] > 0 or not options.nonnegative)
+    ]
+
+
+def _beyond_joins(options: Options, recipe: Recipe) -> Options:
+    """Without the required pairs that a join gives already."""
+    joined = {frozenset(join[:2]) for join in allowed_joins(recipe, options)}
+    rest = [frozenset(pair) not in joined for pair in options.required.tolist()]
+    return replace(options, required=options.required[np.array(rest, bool)])
+
+
+def some_rows(table: Table, rows: Ints) -> Table:
+    """Some rows, in rising order. Their ticks show where others were left out."""
+    segments, covariates = (None if each is None else each[rows] for each in (table.segments, table.covariates))
+    ticks = rows if table.ticks is None else table.ticks[rows]
+    return replace(table, values=take_rows(table.values, rows), segments=segments, covariates=covariates, ticks=ticks)

@@ -22,6 +22,10 @@ def fit(
     drop: Names = None,
     segments: Any = None,
     covariates: Any = None,
+    time: Any = None,
+    missing: Any = None,
+    kinds: Any = None,
+    like: Recovery | None = None,
     factors: int | None = None,
     transform: bool = True,
     counts: bool = False,
@@ -58,12 +62,23 @@ def fit(
         A column's name, or a label for each row, that tells separate recordings apart.
     covariates
         Names of columns, or an array, whose effect is removed first.
+    time
+        A column or index level that orders the rows; True if they are in order of time, and False if they are
+        independent. By default a date column orders them, and undated rows count as time only on evidence.
+    missing
+        Numbers or words that stand for an empty cell, or a mapping from a column's name to its own. Conventional codes,
+        such as 99 and -999, are recognised without it; False turns that off.
+    kinds
+        A mapping from a column's name to ``"continuous"``, ``"count"``, ``"ordinal"``, ``"nominal"`` or its levels in
+        order, where detection is wrong.
+    like
+        An earlier result for the same columns, whose preparation and model are used in place of a fresh choice.
     factors
         The number of hidden common factors to remove. By default they are detected.
     transform
         False takes the rows as independent and Gaussian, with no correction for skew, tails or time.
     counts
-        Treat the table as counts of events: drop all-zero rows, take logarithms and remove the trend.
+        Treat the table as counts of events: drop all-zero rows and take logarithms.
     self_loops
         For the commutator estimators, the nodes that may have a loop.
     stability
@@ -92,9 +107,14 @@ def fit(
     0
     """
     request = Request(
-        method, factors=factors, transform=transform, counts=counts, self_loops=self_loops, paper_options=paper_options
-    )
-    table = as_table(samples, keep=keep, drop=drop, segments=segments, covariates=covariates)
+        method, factors=factors, transform=transform, counts=counts, self_loops=self_loops,
+        paper_options=paper_options, codes=missing is not False, like=like,
+    )  # fmt: skip
+    table = as_table(
+        samples, keep=keep, drop=drop, segments=segments, covariates=covariates, time=time,
+        missing=missing if request.codes else None, kinds=kinds, nominal=request.takes_nominal,
+    )  # fmt: skip
+    request.check_names(table.names)
     request.check_table(table)
     if stability is not None:
         from undergraph.api.stability import check_stability
@@ -118,6 +138,7 @@ def fit_covariance(
     forbidden: NamedPairs = None,
     required: NamedPairs = None,
     nonnegative: bool = False,
+    like: Recovery | None = None,
     factors: int | None = None,
     self_loops: Names = None,
     n_jobs: int | None = None,
@@ -129,8 +150,9 @@ def fit_covariance(
 
     Without the rows nothing can be corrected, so they are taken to be independent and Gaussian.
     """
-    request = Request(method, factors=factors, self_loops=self_loops, paper_options=paper_options)
+    request = Request(method, factors=factors, self_loops=self_loops, paper_options=paper_options, like=like)
     values, names = as_matrix(matrix)
+    request.check_names(names)
     with progress_reporter(progress) as report:
         options = solver_options(
             names, forbidden=forbidden, required=required, nonnegative=nonnegative,

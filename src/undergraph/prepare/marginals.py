@@ -8,7 +8,7 @@ from undergraph.prepare.columns import Columns
 from undergraph.prepare.moments import Survey, critical_z, is_binary, survey, whitened
 from undergraph.prepare.recipe import Selection
 
-_FEW_ROWS = 50
+FEW_ROWS = 50
 """Fewer rows cannot show that a column is Gaussian."""
 
 
@@ -31,7 +31,7 @@ def find_ranked(work: Columns) -> Selection:
     so these must be suspect as well.
     """
     found = work.survey()
-    odd = (departure(found, work.in_time) > critical_z(len(work))) | (found.n_observed < _FEW_ROWS)
+    odd = (departure(found, work.in_time) > critical_z(len(work))) | (found.n_observed < FEW_ROWS)
     if odd.mean() > 0.5 or (
         np.median(departure(found, work.in_time, flat=True)) > 2
         and not mixtures_are_gaussian(work.sample(work.representatives()), work.in_time, flat=True)
