@@ -25,7 +25,8 @@ _SELDOM = 0.5
 """A pair that shares less than this part of the typical pair's rows is linked only on evidence."""
 
 
-def fill_empty_cells(work: Columns) -> None:
+def fill_empty_cells(work: Columns, draw: bool = False) -> None:
+    """With `draw`, the filled cells vary as real ones do, so that subsets of the rows can be correlated."""
     if not work.gaps:
         return
     n_observed = work.survey().n_observed
@@ -33,10 +34,10 @@ def fill_empty_cells(work: Columns) -> None:
     if not n_empty:
         return
     work.standardise()
-    if _exact_is_affordable(work):
+    if not draw and _exact_is_affordable(work):
         how = "by maximum likelihood"
         _fill_by_likelihood(work)
-    elif len(work) <= _GRAPH_NODES and n_observed.min() < (1 - _FEW_EMPTY) * work.n_rows:
+    elif 1 < len(work) <= _GRAPH_NODES and (draw or n_observed.min() < (1 - _FEW_EMPTY) * work.n_rows):
         how = "from each column's neighbours in a first fit of the graph"
         _fill_from_graph(work)
     else:

@@ -20,7 +20,7 @@ _NEGLIGIBLE = 0.005
 """A share of the variance that is not worth predicting: it costs 1% of the rows."""
 _MOST_LAGS = 4
 _WORTH_FILTERING = 1.5
-"""Dependence that costs under a third of the rows is cheaper than the noise that a filter amplifies."""
+"""A filter amplifies noise, so it must make the rows worth this much more."""
 
 
 def find_memory(work: Columns) -> tuple[float, ...] | int:
@@ -49,7 +49,7 @@ def find_memory(work: Columns) -> tuple[float, ...] | int:
             return order
         if not _keeps_correlations(scores, by_shared):
             return ()
-    return tuple(shared.tolist()) if serial_inflation(scores) > _WORTH_FILTERING else ()
+    return tuple(shared.tolist()) if serial_inflation(scores) > _WORTH_FILTERING * serial_inflation(by_shared) else ()
 
 
 def prewhiten(work: Columns, memory: tuple[float, ...] | int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import fields
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -93,7 +93,7 @@ def prepare_rows(values: Any, names: Sequence[Hashable], **settings: Any) -> Row
     adjust
         False leaves in the effects of the covariates and of the recordings' own means.
     fill
-        False leaves the empty cells.
+        False leaves the empty cells, and "draw" fills them by draws and not by their expected values.
     like
         Decisions to follow in place of the evidence.
     n_jobs, progress
@@ -125,7 +125,7 @@ def _run(
     changes: bool | None = None,
     prewhiten: bool = True,
     adjust: bool = True,
-    fill: bool = True,
+    fill: bool | Literal["draw"] = True,
     like: Recipe | None = None,
     n_jobs: int = 1,
     progress: Progress = silent,
@@ -158,7 +158,7 @@ def _run(
         Decided("ranked", marginals.find_ranked, marginals.take_ranks),
         partial(_remove_regressors, covariates=removed, adjust=adjust),
         Decided("memory", serial.find_memory, serial.prewhiten),
-        *([missing.fill_empty_cells] if fill else []),
+        *([partial(missing.fill_empty_cells, draw=fill == "draw")] if fill else []),
         shares.remove_level,
         Decided("rescaled", worth.find_heavy_rows, worth.rescale_rows),
         sums.set_aside_singular,
