@@ -1,6 +1,7 @@
 import gzip
 import io
 import zipfile
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import mmwrite
 
 from undergraph import InputError
-from undergraph.tables import as_table, formats, read_table, text
+from undergraph.tables import as_table, formats, layout, read_table, text
 from undergraph.tables.columns import dense
 from undergraph.tables.lazy import is_lazy
 
@@ -62,6 +63,8 @@ SAME = {
     "long preamble": "# a note on the survey\n" * 300 + CLEAN,
     "long details": "Setting: high\n" * 60 + CLEAN,
     "semicolons in a text": FRAME.assign(taxon="a;b;c;d;e;f;g").to_csv(index=False),
+    "spaces in a text": FRAME.assign(note="a long remark on the state of the river").to_csv(index=False),
+    "a huge cell": FRAME.assign(note=["x" * 200_000, *map("y{}".format, range(29))]).to_csv(index=False),
     "commented header": "# " + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "code fence": f"```csv\n{CLEAN}```",
@@ -268,9 +271,124 @@ def test_variables_in_rows(frame, saved):
     assert_array_equal(table.values, VALUES)
 
 
-@pytest.mark.parametrize("name", ["counts.mtx", "counts.mtx.gz"])
+@pytest.mark.parametrize("name", ["counts.mtx", "counts.mm", "counts.mtx.gz"])
 def test_matrix_market_is_a_sparse_table(tmp_path, name):
     counts = np.random.default_rng(0).poisson(0.5, (20, 4))
     with (gzip.open if name.endswith("gz") else open)(tmp_path / name, "wb") as stream:
         mmwrite(stream, sp.coo_array(counts.T))
     assert (read_table(tmp_path / name, transpose=True).block.toarray() == counts).all()
+
+
+@pytest.mark.parametrize("part_bytes", [1, 70])
+def test_a_file_that_threads_share(part_bytes, saved, monkeypatch):
+    monkeypatch.setattr(text, "_PART_BYTES", part_bytes)
+    monkeypatch.setattr(layout, "_MOST_ROWS", 0)
+    assert_array_equal(as_table(saved(CLEAN + "Source: a, b, c, d, e\nEnd")).values, VALUES)
+    with pytest.raises(InputError, match="Row 25 has 5 cells"):
+        as_table(saved(with_row("1,2,3,4,5", at=25)))
+
+
+def test_text_that_is_not_ascii_may_come_late(saved, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK_BYTES", 64)
+    content = "a,b\r\n" + "1.5,x\r\n" * 90 + "2.5,éé\r\n" * 40
+    for encoding in ("utf-8", "cp1252", "utf-16"):
+        columns = read_table(saved(content.encode(encoding)))
+        assert columns.others[1].tolist() == ["x"] * 90 + ["éé"] * 40
+        assert any("1252" in notice for notice in columns.notices) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("Price,Close,Close,Volume,Volume\nTicker,A,B,A,B\nDate,,,,", ("Date", "Close A", "Close B", "Volume A")),
+        (",air,,water,\nday,t,p,t,p", ("day", "air t", "air p", "water t")),
+    ],
+)
+def test_a_header_of_two_rows(header, names, saved):
+    columns = read_table(saved(header + "\n" + DATED.to_csv(header=False)))
+    assert columns.names[:4] == names
+    assert_array_equal(columns.block, VALUES)
+
+
+def test_a_series_matrix_with_probes_that_start_with_digits(saved):
+    probes = FRAME.set_axis([f"{number}_at" for number in range(1000, 1004)], axis=1).rename("GSM{}".format)
+    about = "".join(f"!Sample_{name}" + f'\t"{value}"' * 30 + "\n" for name, value in (("kind", "RNA"), ("taxon", 96)))
+    table = probes.T.to_csv(sep="\t", index_label="ID_REF")
+    columns = read_table(saved(f"{about}!table_begin\n{table}!table_end\n"), transpose=True)
+    assert columns.names == tuple(probes)
+    assert_array_equal(columns.block, VALUES)
+
+
+WORDS = pd.DataFrame(np.random.default_rng(0).choice(["None", "mild", "-"], (30, 3)), columns=["q1", "q2", "q3"])
+
+
+@pytest.mark.parametrize("top", ["", "q1,q2,q3\n", "A survey\n\nq1,q2,q3\n", "q1,q2,q3\nHead?,Back?,Knee?\n"])
+def test_a_table_of_words_keeps_every_answer(top, saved):
+    columns = read_table(saved(top + WORDS.to_csv(index=False, header=False)))
+    assert columns.names == (tuple(WORDS) if top else (0, 1, 2))
+    assert_array_equal(pd.DataFrame(columns.others), WORDS)
+
+
+@pytest.mark.parametrize("row", [0, 29])
+def test_a_stray_word_in_the_only_numeric_column_is_no_note(row, saved):
+    content = WORDS.replace("-", "bad").assign(dose=np.where(np.arange(30) == row, "#REF!", VALUES[:, 0].astype(str)))
+    with pytest.raises(InputError, match=f"'#REF!' in row {row + 2}"):
+        as_table(saved(content.to_csv(index=False)))
+
+
+def test_a_spreadsheet_keeps_its_durations_and_errors(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in [("stay", "cost"), *((timedelta(hours=hours), hours / 4) for hours in (30, 2, 7))]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert_array_equal(as_table(tmp_path / "a.xlsx").values, [[108_000, 7.5], [7200, 0.5], [25_200, 1.75]])
+    book.active["B3"] = "#DIV/0!"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="'#DIV/0!' in row 3"):
+        as_table(tmp_path / "a.xlsx")
+
+
+def test_an_alignment_is_a_table_of_nominal_columns(saved):
+    columns = read_table(saved(gzip.compress(b">one gene\r\nAC\r\n-u\r\n\r\n>two\r\nAG.U\r\n"), "a.fa.gz"))
+    assert columns.names == ("1", "2", "3", "4") and list(columns.row_labels) == ["one gene", "two"]
+    assert pd.DataFrame(columns.others).astype(str).sum(axis=1).tolist() == ["AC-U", "AG-U"]
+    with pytest.raises(InputError, match="'two' has 3 positions"):
+        read_table(saved(">one\nACGU\n>two\nACG\n"))
+
+
+@pytest.mark.parametrize("transpose", [False, True])
+@pytest.mark.parametrize("genes", ["genes.tsv", "GSM1_features.tsv"])
+def test_a_10x_folder_names_its_genes(genes, transpose, tmp_path, saved):
+    counts = np.random.default_rng(0).poisson(0.5, (20, 3))
+    mmwrite(tmp_path / "matrix.mtx", sp.coo_array(counts.T))
+    saved(
+        gzip.compress(b"E1\tACTB\tGene Expression\nE2\tNA\tGene Expression\nE3\tACTB\tGene Expression\n"), genes + ".gz"
+    )
+    columns = read_table(tmp_path, transpose=transpose)
+    assert columns.names == ("ACTB", "NA", "ACTB (2)")
+    assert_array_equal(columns.block.toarray(), counts)
+
+
+def test_a_parquet_data_set(tmp_path):
+    pytest.importorskip("pyarrow")
+    FRAME[:9].to_parquet(tmp_path / "part.0.parquet")
+    FRAME[9:].to_parquet(tmp_path / "part.1.parquet")
+    assert_array_equal(as_table(tmp_path).values, VALUES)
+
+
+def test_value_labels_and_missing_codes_of_spss_and_stata(tmp_path):
+    pyreadstat = pytest.importorskip("pyreadstat")
+    frame = pd.DataFrame({"town": [2, 1, 3, 1], "grade": [1, 9, 3, 2], "mood": [1, 4, 7, 9]}, dtype=float)
+    labels = {
+        "town": {1: "Ulm", 2: "Bonn", 3: "Kiel"},
+        "grade": {1: "C", 2: "B", 3: "A"},
+        "mood": {1: "low", 7: "high"},
+    }
+    about = {"missing_ranges": {"grade": [9], "mood": [9]}, "variable_measure": {"grade": "ordinal"}}
+    pyreadstat.write_sav(frame, str(tmp_path / "a.sav"), variable_value_labels=labels, **about)
+    columns = read_table(tmp_path / "a.sav")
+    assert columns.column(0).tolist() == ["Bonn", "Ulm", "Kiel", "Ulm"] and not columns.column(0).cat.ordered
+    assert columns.column(1).cat.codes.tolist() == [0, -1, 2, 1] and columns.column(1).cat.ordered
+    assert_array_equal(columns.column(2), [1, 4, 7, np.nan])
+    frame.astype(int).to_stata(tmp_path / "a.dta", write_index=False, value_labels={"town": labels["town"]})
+    assert read_table(tmp_path / "a.dta").column(0).tolist() == ["Bonn", "Ulm", "Kiel", "Ulm"]

@@ -66,6 +66,7 @@ def read_file(path: File, reading: Reading, known: Collection[str] | None = None
         else:
             reading.refuse_all_but("header_row", "delimiter", "decimal", "encoding", kind="text")
             text, notices = as_utf8(blocks, reading.encoding)
+            del blocks
             if text.startswith(b"%%MatrixMarket"):
                 return matrix_market(text)
             if re.match(rb"\s*>.*\n\s*[A-Za-z.*-]+\s", text):

@@ -28,7 +28,7 @@ def read_grid(grid: DelimitedText | Sheet, header_row: int | None, known: Collec
     body = head.rows[first:]
     grid.settle_decimal(row.cells[at] for row in body if head.is_data(row) for at in head.numeric if at < row.extent)
     unsure = [at for at, cell in enumerate(body[0].cells) if not cell[-1:].isdigit() or kind(cell) != NUMBER]
-    worded = [at for at in unsure if any(kind(row.cells[at]) == WORD for row in body if at < row.extent)]
+    worded = [at for at in unsure if any(_is_word(row.cells[at]) for row in body if at < row.extent)]
     frame = grid.frame(first, max(len(row.cells) for row in body), None if is_list else worded)
     numbers = pd.RangeIndex(first + 1, first + 1 + len(frame), name=FILE_ROWS)
     cells = as_columns(frame)
@@ -50,7 +50,7 @@ def read_grid(grid: DelimitedText | Sheet, header_row: int | None, known: Collec
         raise InputError("The file has no rows of data.")
     if left_out:
         texts = [" ".join(filter(None, row.cells[:4]))[:40] for row in left_out]
-        said += (f"Rows above or below the table were left out: {list_names(texts, 3)}.",)
+        said += (f"Rows above or below the table were not taken as data: {list_names(texts, 3)}.",)
     if not is_list and (totals := _totals(cells, rows, names)).any():
         said += (f"Totals were left out: row {list_names(numbers[totals].tolist())}.",)
         rows &= ~totals
@@ -78,6 +78,11 @@ def read_grid(grid: DelimitedText | Sheet, header_row: int | None, known: Collec
         decimal=grid.decimal,
         notices=said,
     )
+
+
+def _is_word(cell: str) -> bool:
+    """Among numbers "None" is an empty cell, but it may be an answer."""
+    return kind(cell) == WORD or cell.lower() == "none"
 
 
 def _top(head: Head, header_row: int | None, known: Collection[str] | None) -> tuple[int | None, int, tuple[str, ...]]:

@@ -34,6 +34,7 @@ class Row:
         self.kinds = "".join(map(kind, cells[:EXAMINED_COLUMNS])).ljust(EXAMINED_COLUMNS)
         self.fill = EXAMINED_COLUMNS - self.kinds.count(EMPTY)
         self.extent = next((len(cells) - back for back, cell in enumerate(reversed(cells)) if cell.strip()), 0)
+        self.labels = {fold(cell) for cell, held in zip(cells, self.kinds, strict=False) if held == WORD}
         self.label = next((fold(cell) for cell in cells if cell.strip()), "")
         self.is_remark = self.label not in MISSING and _REMARK.match(self.label) is not None
 
@@ -59,7 +60,8 @@ class Head:
         self.full = [index for index, row in enumerate(self.rows) if self.is_full(row)]
         columns = map(Counter, zip(*(row.kinds for row in filled if self.is_full(row)), strict=True))
         self.numeric = [at for at, seen in enumerate(columns) if seen[NUMBER] >= max(1, seen[WORD] + seen[DATE])]
-        self.labels = Counter(fold(cell) for row in filled for cell in row.cells[:EXAMINED_COLUMNS])
+        self.labels = Counter(label for row in filled for label in row.labels)
+        """The number of rows that hold each word."""
 
     def is_full(self, row: Row) -> bool:
         return row.fill >= max(min(2, self._usual_fill), 0.6 * self._usual_fill)
@@ -76,15 +78,18 @@ class Head:
 
     def _is_familiar(self, row: Row) -> bool:
         """Whether a row has a label that other rows use, and no more than one stray word among its numbers."""
-        labels = (fold(cell) for cell, held in zip(row.cells, row.kinds, strict=False) if held == WORD)
-        return self.words(row) <= 1 and not row.is_remark and any(self.labels[label] > 1 for label in labels)
+        return self.words(row) <= 1 and not row.is_remark and any(self.labels[label] > 1 for label in row.labels)
 
     def is_filler(self, row: Row) -> bool:
         """Whether a row at the top of the table is a blank, units, or more of the header."""
         if self.numbers(row):
             return row.is_remark and not self.is_full(row)
         in_brackets = all(cell.strip()[:1] in "([-" for cell in row.cells) and self.width > 1
-        return not self._is_familiar(row) and (in_brackets or self.words(row) > 0 or not self.is_full(row))
+        if self._is_familiar(row):
+            return False
+        answers = (self._is_familiar(other) for other in self.rows[-_FEWEST_ROWS:] if other.labels)
+        are_questions = len(row.labels) > 2 and len(self.rows) > _FEWEST_ROWS and all(answers) and not self.numeric
+        return in_brackets or are_questions or self.words(row) > 0 or not self.is_full(row)
 
     def is_footer(self, row: Row, summaries: Collection[str]) -> bool:
         """Whether a row at the end is a note or a summary."""
@@ -128,8 +133,10 @@ def find_header(head: Head) -> tuple[int | None, str]:
     """The row that names a table of measurements, and a notice when that was a judgement."""
     rows = head.rows
     data = next((at for at in head.full if head.is_data(rows[at])), None)
-    if data is None:
-        return next((at for at in head.full if not rows[at].is_remark), head.full[0]), ""
+    if data is None:  # A table of words has a header unless its first row's words return below.
+        top = next((at for at in head.full if not rows[at].is_remark), head.full[0])
+        returning = sum(head.labels[label] > 2 for label in rows[top].labels)
+        return (top, "") if 2 * returning <= len(rows[top].labels) else _no_header(top)
     above = [at for at in head.full if at < data]
     above = [at for place, at in enumerate(above) if above[-1] - at == len(above) - 1 - place]
 
@@ -155,7 +162,11 @@ def find_header(head: Head) -> tuple[int | None, str]:
         return best, "" if head.words(rows[best]) else said
     if data and head.words(before := rows[data - 1]) >= 2 and not head.numbers(before) and not before.is_remark:
         return data - 1, ""  # Too short for the rows below it, which is a fault to report and not to skip.
-    return None, f"No header was found, so columns count from 0. If there is one, pass {spell(header_row=data + 1)}."
+    return _no_header(data)
+
+
+def _no_header(first: int) -> tuple[None, str]:
+    return None, f"No header was found, so columns count from 0. If there is one, pass {spell(header_row=first + 1)}."
 
 
 def _is_unlike_the_rest(head: Head, index: int) -> bool:
@@ -189,7 +200,7 @@ def find_list_header(head: Head, known: Collection[str]) -> tuple[int, bool]:
     rows = head.rows
 
     def is_unique(row: Row) -> bool:
-        return all(head.labels[fold(cell)] <= 1 for cell in row.cells if cell.strip())
+        return all(head.labels[label] <= 1 for label in row.labels)
 
     plain = [at for at in head.full if not ((rows[at].is_remark or ": " in rows[at].label) and is_unique(rows[at]))]
     for at in plain[:20]:

@@ -1,5 +1,6 @@
 """A file's bytes, and the cells of delimited text."""
 
+import codecs
 import csv
 import io
 import os
@@ -9,7 +10,7 @@ import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,14 @@ from xopen import xopen
 
 from undergraph.arrays import Ints
 from undergraph.errors import InputError, spell
+from undergraph.parallel import available_cores, map_tasks
+from undergraph.problem import Options
 from undergraph.tables.cells import MISSING, find_decimal_mark, tidy
 
 MOST_BYTES = 4_000_000_000
 """Of text or a spreadsheet, once unpacked."""
 DELIMITERS = ",;\t| "
-_BLOCK_BYTES, _SAMPLE_BYTES = 1 << 20, 1 << 14
+_BLOCK_BYTES, _SAMPLE_BYTES, _PART_BYTES = 1 << 20, 1 << 14, 1 << 22
 _MISSING_SPELLINGS = sorted({case(word) for word in MISSING for case in (str, str.upper, str.title)} | {"NaN"})
 csv.field_size_limit(2**31 - 1)
 
@@ -84,14 +87,16 @@ def as_utf8(blocks: list[bytes], encoding: str | None) -> tuple[bytes, tuple[str
 
     try:
         used = encoding or guess_bytes(b"".join(block for block in blocks if not block.isascii()))[1]
-        text = io.TextIOWrapper(io.BytesIO(b"".join(blocks)), used).read().replace("\0", "").removeprefix("\ufeff")
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(used)(), translate=True)
+        for at, block in enumerate(blocks):  # In place, so that a large file is held only twice.
+            blocks[at] = decoder.decode(block, final=at == len(blocks) - 1).encode(errors="replace")
     except (LookupError, UnicodeError) as error:
         raise InputError(f"Cannot decode the file: {error}. Name its encoding with {spell(encoding=...)}.") from None
-    blocks.clear()
-    if re.search("[\x02-\x08\x0e-\x19]", text[:_SAMPLE_BYTES]):
+    if re.search(rb"[\x02-\x08\x0e-\x19]|\0{8}[^\0]", blocks[0][:_SAMPLE_BYTES]):
         raise InputError("The file is not text. Save it as CSV, or give it the extension of its format.")
+    blocks[0] = blocks[0].removeprefix(codecs.BOM_UTF8)
     guess = f"The encoding was taken to be {used.removeprefix('sloppy-')}; {spell(encoding=...)} names another."
-    return text.encode(errors="replace"), () if encoding or used.startswith("utf") else (guess,)
+    return b"".join(blocks).replace(b"\0", b""), () if encoding or used.startswith("utf") else (guess,)
 
 
 class DelimitedText:
@@ -120,11 +125,13 @@ class DelimitedText:
         for _ in islice(self.rows(stream), first):
             pass
         labels = range(width) if verbatim is None else verbatim
-        try:
+        ruler = (self.delimiter.join(["NA"] * width) + "\n").encode()  # pandas takes the width from the first row.
+
+        def parse(start: int, stop: int) -> pd.DataFrame:
             return pd.read_csv(
-                stream,
+                io.BytesIO(ruler + memoryview(self.text)[start:stop]),
                 sep=self.delimiter,
-                names=range(width),
+                header=None,
                 converters=dict.fromkeys(labels, lambda cell: tidy(cell) or None),
                 na_values=_MISSING_SPELLINGS,
                 keep_default_na=False,
@@ -132,7 +139,16 @@ class DelimitedText:
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 low_memory=False,
-            )
+            )[1:]
+
+        # Without quotes any line is a row, so threads can share a tall file. A part costs time for every column.
+        cuts = [stream.tell()]
+        size = _PART_BYTES * (1 + width // 50) if self.text.find(b'"', cuts[0]) < 0 else len(self.text)
+        while cuts[-1] < len(self.text):
+            cuts.append(self.text.find(b"\n", cuts[-1] + size) + 1 or len(self.text))
+        try:
+            parts = list(map_tasks(parse, list(pairwise(cuts)), Options(n_jobs=available_cores())))
+            return pd.concat(parts, ignore_index=True)
         except pd.errors.ParserError:
             lengths = self.lengths(first)
             if lengths.max() > width:
@@ -143,8 +159,9 @@ class DelimitedText:
 def _find_delimiter(text: bytes, candidates: str) -> str:
     from clevercsv.detect import Detector
 
-    start = comments.end() if (comments := re.match(rb"(?:#.*\n)+(?=.)", text)) else 0
-    dialect = Detector().detect(text[start : start + _SAMPLE_BYTES].decode(errors="ignore"), list(candidates))
+    start = comments.end() if (comments := re.match(rb"(?:#.*\n(?=#))+", text)) else 0
+    sample = text[start : start + _SAMPLE_BYTES].rsplit(b"\n", 1)[0]
+    dialect = Detector().detect(sample.decode(errors="ignore"), list(candidates))
     if dialect is None:
         raise InputError(f"Cannot tell which character separates the cells. Name it with {spell(delimiter=...)}.")
     return dialect.delimiter or ","  # A single column has none.
