@@ -68,7 +68,10 @@ class Record:
     kinds: tuple[str, ...] | None = None
     """Each node's kind: continuous, count, ordinal or nominal. An edge at a nominal node has no sign."""
     level_effects: pd.DataFrame | None = None
-    """Which levels carry the edges at nominal nodes: source, target, source_level, target_level, effect."""
+    """Which levels carry the edges at nominal nodes: source, target, source_level, target_level, effect.
+
+    An effect is the partial correlation of two levels, or of a level and a number: positive where they go together.
+    """
     instantaneous: Self | None = None
     """For lagged links, the graph of the same-row shocks."""
     node_columns: dict[str, Floats] = field(default_factory=dict)

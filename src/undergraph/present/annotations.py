@@ -125,9 +125,11 @@ def given_attributes(annotations: Annotations) -> pd.DataFrame:
     return pd.DataFrame(columns | ({} if annotations.groups is None else {"group": annotations.groups}))
 
 
-def node_attributes(result: Record, annotations: Annotations) -> pd.DataFrame:
+def node_attributes(result: Record, annotations: Annotations, *, with_communities: bool = True) -> pd.DataFrame:
     """All that an export says of each node, by position."""
-    table = node_table(result).reset_index(drop=True).join(given_attributes(annotations))
+    table = (
+        node_table(result, with_communities=with_communities).reset_index(drop=True).join(given_attributes(annotations))
+    )
     return table.assign(self_loop=list(map(result.self_loops.get, result.nodes))) if result.self_loops else table
 
 

@@ -88,3 +88,8 @@ def views(result: Record | Comparison) -> list[EdgeSet]:
     lagged, same_row = edge_set(result, "lagged links"), edge_set(result.instantaneous, "same-row links")
     both = joined([lagged, replace(same_row, figures=same_row.figures.assign(lag=0))], "all links")
     return [both.rows(np.argsort(-np.abs(both.weight), kind="stable")), lagged, same_row]
+
+
+def has_quick_communities(result: Record) -> bool:
+    """Whether finding the communities takes at most a second or two. Only then do pictures and graph files wait."""
+    return len(result.edges) <= 20_000

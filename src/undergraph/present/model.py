@@ -42,7 +42,9 @@ def inverse_where_positive(matrix: Floats) -> Floats:
 def _filtered_covariance(result: Record) -> Floats:
     is_process = result.transition is not None or result.gap_law is not None
     if result.filter is None or result.scale is None or is_process:
-        raise InputError("This result does not model a covariance. Those of fit, fit_covariance and fit_oracle do.")
+        raise InputError(
+            "This result does not model a covariance: it is of a process, is a part, or has nominal nodes."
+        )
     operator = operator_matrix(result.adjacency, result.filter.operator).toarray()
     if result.self_loops:
         operator += np.diag([result.self_loops.get(name, 0.0) for name in result.nodes])

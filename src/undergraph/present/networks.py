@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from undergraph.present.annotations import Annotations, filled_cells, node_attributes
-from undergraph.present.edges import EdgeSet, all_edges, whole
+from undergraph.present.edges import EdgeSet, all_edges, has_quick_communities, whole
 from undergraph.present.names import distinct_texts, storable
 from undergraph.record import Comparison, Record
 
@@ -42,7 +42,7 @@ def _graph(names: Sequence[Hashable], attributes: pd.DataFrame, edges: EdgeSet) 
 def xml_bytes(result: Record | Comparison, annotations: Annotations, extension: str) -> bytes:
     import networkx as nx
 
-    attributes = node_attributes(whole(result), annotations)
+    attributes = node_attributes(whole(result), annotations, with_communities=has_quick_communities(whole(result)))
     if "group" in attributes:
         attributes["group"] = attributes["group"].map(storable, na_action="ignore")
     graph, buffer = _graph(distinct_texts(result.nodes), attributes, all_edges(result)), io.BytesIO()

@@ -15,12 +15,12 @@ import pandas as pd
 from undergraph import __version__
 from undergraph.present.annotations import Annotations
 from undergraph.present.edge_csv import guarded
-from undergraph.present.edges import EdgeSet, whole
+from undergraph.present.edges import EdgeSet, has_quick_communities, whole
 from undergraph.present.markup import findings_html
 from undergraph.present.names import distinct_texts, one_line
-from undergraph.present.nodes import node_figures, node_table
+from undergraph.present.nodes import node_table
 from undergraph.present.plots import available_kinds, picture_bytes
-from undergraph.present.scene import DIFFERING, INK, MAX_EDGES, Scene, arrows, bends, build_scene, strokes
+from undergraph.present.scene import DIFFERING, INK, Scene, arrows, bends, build_scene, strokes
 from undergraph.present.summary import findings, headline, level_notes
 from undergraph.record import Comparison, Record
 from undergraph.wording import counted
@@ -66,7 +66,7 @@ def _figure(result: Record | Comparison, kind: str) -> str:
 
 def _page_data(result: Record | Comparison, annotations: Annotations) -> dict[str, Any]:
     graph = whole(result)
-    nodes = node_table(graph) if len(graph.edges) <= MAX_EDGES else pd.DataFrame(node_figures(graph))
+    nodes = node_table(graph, with_communities=has_quick_communities(graph))
     scene = build_scene(result, annotations, nodes["community"].to_numpy() if "community" in nodes else None)
     positions = scene.positions - scene.positions.min(axis=0)
     x, y = np.round(positions / (positions.max() or 1.0), 6).T

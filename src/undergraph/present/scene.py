@@ -9,7 +9,7 @@ import pandas as pd
 
 from undergraph.arrays import Floats, Ints, pair_keys, undirected_keys
 from undergraph.present.annotations import Annotations
-from undergraph.present.edges import EdgeSet, views, whole
+from undergraph.present.edges import EdgeSet, has_quick_communities, views, whole
 from undergraph.present.layout import layout
 from undergraph.present.names import distinct_texts, one_line, short_labels
 from undergraph.present.nodes import communities
@@ -126,7 +126,7 @@ def build_scene(result: Record | Comparison, annotations: Annotations, community
 
 def _community_labels(result: Record, community: Ints | None) -> list[str | None] | None:
     """None if colours would say nothing, or if the graph is too large to find its communities quickly."""
-    if len(result.edges) > MAX_EDGES:
+    if not has_quick_communities(result):
         return None
     community = communities(result) if community is None else community
     shared = np.bincount(community) > 1

@@ -210,12 +210,13 @@ def _fit(result: Record) -> Iterator[Finding]:
     fit, misfit = result.diagnostics.goodness_of_fit, ""
     if fit is not None:
         misfit = f": its misfit is {fit.ratio:,.2f} times what sampling noise would give ({p_value_text(fit.p_value)})"
+    model = "The model of the numeric columns" if fit and "nominal" in (result.kinds or ()) else "The model"
     if result.model is not None and not result.model.exact:
-        yield Finding("Fit", f"The model is an approximation{misfit}. The probabilities allow for its error.")
+        yield Finding("Fit", f"{model} is an approximation{misfit}. The probabilities allow for its error.")
     elif _misfit_ignored(result):
-        yield Finding("Fit", f"The model does not fit{misfit}. Read the graph as an approximation.", True)
+        yield Finding("Fit", f"{model} does not fit{misfit}. Read the graph as an approximation.", True)
     elif fit is not None:
-        yield Finding("Fit", f"The model fits{misfit}.")
+        yield Finding("Fit", f"{model} fits{misfit}.")
     if not result.diagnostics.converged:
         yield Finding("Fit", "The search did not converge, so edges and weights may be off.", True)
 
