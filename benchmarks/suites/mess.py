@@ -13,8 +13,8 @@ import scipy.sparse as sp
 import undergraph as ug
 from benchmarks.harness import Row, Settings, data_folder, errors_row, in_fresh_process, seconds, timed
 from benchmarks.peers import run_peer
-from undergraph.observations.preparation import prepare
 from undergraph.parallel import available_cores
+from undergraph.prepare import prepare
 from undergraph.simulate import markov, mess
 
 _WITH_TARGET = (

@@ -67,7 +67,7 @@ class Request:
     @property
     def takes_nominal(self) -> bool:
         """Whether columns of labels can be nodes."""
-        return False
+        return self.method in ("auto", "markov")
 
     def check_table(self, table: Table) -> None:
         if self.method in PAPER_METHODS:
@@ -88,6 +88,10 @@ class Request:
     def preparation(self, table: Table, options: Options) -> dict[str, Any]:
         """The keywords of `prepare` and `prepare_rows` for this table."""
         stored = None if self.like is None else self.like.recipe
+        if self.like is not None and self.like.model is not None and self.like.model.kind == "mixed":
+            raise InputError(
+                f"The result in {spell('like')} has nominal columns, and the table has none. Pass {spell(kinds=...)}."
+            )
         return {
             "segments": table.segments, "ticks": table.ticks, "covariates": table.covariates, "in_time": table.in_time,
             "transform": self.transform, "codes": self.codes, "like": Recipe.from_json(stored) if stored else None,
@@ -95,6 +99,13 @@ class Request:
         }  # fmt: skip
 
     def fit_table(self, table: Table, options: Options) -> Recovery:
+        if "nominal" in (table.kinds or ()):
+            from undergraph.api.mixed import fit_mixed
+
+            def fit_numbers(numbers: Table, settings: Options, like: Recovery | None) -> Recovery:
+                return replace(self, like=like).fit_table(numbers, settings)
+
+            return fit_mixed(table, options, fit_numbers, transform=self.transform, like=self.like)
         known = Diagnostics(set_aside=table.set_aside, notices=table.notices)
         if self.method in PAPER_METHODS:
             values = dense(table.values)
@@ -105,9 +116,10 @@ class Request:
             values, rows, steps = log_counts(table.values, table.names)
             table, known = replace(some_rows(table, rows), values=values), replace(known, steps=steps)
         prepared = prepare(table.values, table.names, **self.preparation(table, options))
-        return self._fit_prepared(
+        recovery = self._fit_prepared(
             prepared, options, known, lambda columns: dense(take_columns(table.values, columns)[:TALL_NODES, :]).T
         )
+        return replace(recovery, kinds=table.kinds)
 
     def fit_covariance(self, matrix: Floats, names: Sequence[Hashable], n_samples: int, options: Options) -> Recovery:
         prepared = prepare_covariance(matrix, names, n_samples)

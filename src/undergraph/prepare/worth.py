@@ -32,17 +32,22 @@ def serial_inflation(cells: Floats) -> float:
     return serial_inflation(cells[::2]) if size > 2 and n / inflation < ROWS_PER_COLUMN * size < n / 2 else inflation
 
 
-def _tail_inflation(cells: Floats) -> float:
-    return _beyond_noise(overlap(whitened(cells) ** 2), len(cells), cells.shape[1] / 2)
+def _tail_inflation(white: Floats) -> float:
+    return _beyond_noise(overlap(white**2), len(white), white.shape[1] / 2)
+
+
+def _may_vary(work: Columns) -> bool:
+    """False for rows that have been shown to be independent and Gaussian."""
+    return len(work) > 1 and bool(work.in_time or work.decisions["ranked"])
 
 
 def discount_rows(work: Columns) -> None:
-    if len(work) < 2 or not (work.in_time or work.decisions.get("ranked")):
+    if not _may_vary(work):
         return
     cells = work.sample(work.representatives())
     for inflation, cause in (
         (serial_inflation(cells) if work.in_time else 1, "successive rows depend on each other"),
-        (_tail_inflation(cells), "the columns tend to be large in the same rows"),
+        (_tail_inflation(whitened(cells)), "the columns tend to be large in the same rows"),
     ):
         work.efficiency /= inflation
         if round(1 / inflation, 2) < 1:
@@ -69,12 +74,13 @@ def _student_inflation(size: int) -> float:
 
 def find_heavy_rows(work: Columns) -> bool:
     """Whether rows vary in size by more than weights would cost, and are Gaussian once that size is taken out."""
-    if len(work) < 2 or not work.decisions.get("ranked"):
+    if work.gaps or not _may_vary(work):
         return False
     scores = standardise(work.sample(work.representatives()))[0]
-    if _tail_inflation(scores) <= _student_inflation(len(scores)):
-        return False
-    return mixtures_are_gaussian(scores * np.sqrt(_student_weights(_student_whitener(scores) @ scores)))
+    white = _student_whitener(scores) @ scores
+    return _tail_inflation(white) > _student_inflation(len(scores)) and mixtures_are_gaussian(
+        scores * np.sqrt(_student_weights(white)), work.in_time
+    )
 
 
 def rescale_rows(work: Columns, _: bool) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import undergraph as ug
-from undergraph.observations.preparation import prepare
-from undergraph.observations.redundancy import rounding_variance
+from undergraph.prepare import prepare
+from undergraph.prepare.relations import rounding_variance
 from undergraph.simulate import mess
 
 

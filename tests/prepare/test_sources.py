@@ -7,8 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 import undergraph as ug
-from undergraph.observations import storage
-from undergraph.observations.preparation import prepare, prepare_covariance
+from undergraph.prepare import prepare, prepare_covariance, storage
 from undergraph.simulate import mess
 
 

@@ -5,11 +5,9 @@ import pytest
 from scipy import stats
 
 import undergraph as ug
-from undergraph.observations.marginals import normal_scores
-from undergraph.observations.missing import conditional_fill
-from undergraph.observations.moments import normal_limits
-from undergraph.observations.preparation import prepare
-from undergraph.observations.tails import long_run_variance
+from undergraph.incomplete import conditional_fill
+from undergraph.prepare import prepare
+from undergraph.prepare.marginals import normal_scores
 from undergraph.simulate import mess
 
 
@@ -181,20 +179,6 @@ def test_normal_scores_are_means_over_the_tied_quantiles():
     edges = stats.norm.ppf([0, 3 / 6, 5 / 6, 1])
     low, middle, high = (stats.truncnorm.mean(*edges[at : at + 2]) for at in range(3))
     np.testing.assert_allclose(normal_scores(row[None])[0], [low, high, np.nan, low, middle, low, middle])
-
-
-@pytest.mark.parametrize("n_rows", [30, 300])
-def test_normal_limits_are_passed_as_seldom_as_they_claim(n_rows):
-    draws = np.random.default_rng(0).standard_normal((10_000, n_rows))
-    skew, kurtosis = normal_limits(n_rows, 2.0)
-    assert np.mean(stats.skew(draws, axis=1) > skew) == pytest.approx(0.023, abs=0.006)
-    assert np.mean(stats.kurtosis(draws, axis=1) > kurtosis) == pytest.approx(0.023, abs=0.006)
-
-
-def test_long_run_variance_of_an_autoregression():
-    rng = np.random.default_rng(0)
-    rows = mess.autocorrelated(rng.standard_normal((10_000, 12)), rng, 0.6)
-    assert long_run_variance(rows.T, in_time_order=True) == pytest.approx((1 + 0.36) / (1 - 0.36), rel=0.07)
 
 
 def test_any_mess_gives_a_valid_correlation_or_a_refusal():
