@@ -40,7 +40,7 @@ _DATE_RANGES: dict[str | None, tuple[int, int, str]] = {
 }  # fmt: skip
 """The bounds of each part of a date, and the part that must stand beside it."""
 _TIME = {"time", "timepoint", "timestep", "zeit", "temps", "tiempo", "step", "frame", "tick", "period", "iteration"}
-_TIME |= {"wave", "visit", "weekday", *_DATE, *_CALENDAR}
+_TIME |= {"wave", "visit", "weekday", "season", "semester", *_DATE, *_CALENDAR}
 _UNIT = {"s", "ms", "us", "ns", "sec", "secs", "seconds", "min", "minutes", "h", "hours", "days"}
 _QUALIFIER = _UNIT | _COUNTER | {"utc", "gmt", "unix", "local", "elapsed", "stamp", "point", "of", "in"}
 _STAMP = {"t", "ts", "stamp", "unix", "utc", "epoch", "millis"}
@@ -82,6 +82,10 @@ def names_recording(name: Hashable) -> bool:
     return names_identifier(name) or _is_called(name, _SUBJECT | _STRETCH | {"user", "customer", "visitor"})
 
 
+def names_date(name: Hashable) -> bool:
+    return _is_called(name, _DATE)
+
+
 def names_time(name: Hashable) -> bool:
     return _is_called(name, _TIME)
 
@@ -103,7 +107,7 @@ def at_edges(positions: Ints) -> list[int]:
 def holds_dates(name: Hashable, values: Floats) -> bool:
     """Whether numbers are dates, years or Unix times, by their name and their size."""
     words, low, high = set(name_words(name)), np.fmin.reduce(values), np.fmax.reduce(values)
-    if _is_called(name, _DATE) or (words & _DATE and low > 10_000 and is_whole(values)):
+    if names_date(name) or (words & _DATE and low > 10_000 and is_whole(values)):
         return True
     if _is_called(name, _STAMP | {"time"}) and low > 1e8:
         return True
@@ -115,6 +119,7 @@ def calendar_part(name: Hashable) -> str | None:
     return _CALENDAR.get(" ".join(name_words(name)))
 
 
+@np.errstate(all="ignore")
 def find_bookkeeping(columns: Columns) -> dict[int, str]:
     """The reason to set aside each such column, by its index in the numeric block.
 
@@ -173,15 +178,14 @@ def _in_equal_steps(columns: Columns, indices: list[int]) -> dict[int, str]:
     # An array on disk is read only if they are in order, too.
     head = dense(block[: min(FEWEST_STEPS + 4 * math.isqrt(n_rows), n_rows), indices]).astype(float)
     orders, found = [], {}
-    with np.errstate(all="ignore"):
-        steps = np.diff(head if is_lazy(block) else np.sort(head, axis=0), axis=0)
-        for index in np.compress(2 * n_rows * steps.min(axis=0) > np.abs(steps).sum(axis=0), indices).tolist():
-            column = columns.numbers(index)[:n_rows]
-            rising = np.sort(column).astype(float)
-            step, rounding = rising[1] - rising[0], 2 * np.spacing(np.abs(column).max())
-            is_rank = "rank" in name_words(columns.names[columns.numeric[index]])
-            if step > 0 and not is_rank and np.allclose(np.diff(rising), step, rtol=1e-4, atol=rounding):
-                found[index] = ROW_NUMBERS if step == 1 and rising[0] in (0, 1) else TIME_INDEX
-                orders.append(np.argsort(column))
+    steps = np.diff(head if is_lazy(block) else np.sort(head, axis=0), axis=0)
+    for index in np.compress(2 * n_rows * steps.min(axis=0) > np.abs(steps).sum(axis=0), indices).tolist():
+        column = columns.numbers(index)[:n_rows]
+        rising = np.sort(column).astype(float)
+        step, rounding = rising[1] - rising[0], 2 * np.spacing(np.abs(column).max())
+        is_rank = "rank" in name_words(columns.names[columns.numeric[index]])
+        if step > 0 and not is_rank and np.allclose(np.diff(rising), step, rtol=1e-4, atol=rounding):
+            found[index] = ROW_NUMBERS if step == 1 and rising[0] in (0, 1) else TIME_INDEX
+            orders.append(np.argsort(column))
     agree = all((order == orders[0]).all() or (order[::-1] == orders[0]).all() for order in orders)
     return found if agree and len(found) < len(indices) else {}

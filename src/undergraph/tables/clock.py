@@ -4,6 +4,7 @@ A clock that repeats once for each subject is a panel's. A date that merely belo
 is irregular: the rows are sorted by it, so that their stored order cannot matter, but are not declared a series.
 """
 
+import math
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,7 +17,7 @@ import pandas as pd
 from undergraph.arrays import Floats, Ints
 from undergraph.errors import InputError, spell
 from undergraph.tables.bookkeeping import FEWEST_STEPS, at_edges, is_whole, names_recording, names_time
-from undergraph.tables.columns import Columns, as_columns, dense
+from undergraph.tables.columns import Columns, as_columns, dense, holds_objects
 from undergraph.tables.dates import Clock, as_numbers, find_clocks, joined, read_clock
 from undergraph.tables.roles import combined, label_codes, resolve, with_index
 from undergraph.wording import list_names
@@ -101,6 +102,7 @@ def order_rows(data: Any, *, time: Any = None, segments: Ints | None = None) -> 
     return find_order(columns, clock, bool(time) if declared else None, segments)
 
 
+@np.errstate(all="ignore")
 def find_order(
     columns: Columns,
     named: list[int],
@@ -159,7 +161,7 @@ class _Labels:
     def __init__(self, columns: Columns, skipped: set[int]) -> None:
         self._columns = columns
         positions = at_edges(np.array(list(columns.others), int)) + at_edges(columns.numeric)
-        self._positions = [position for position in positions if position not in skipped]
+        self._positions = [position for position in positions if position not in skipped and not names_time(columns.names[position])]
         self.named = [position for position in self._positions if names_recording(columns.names[position])]
 
     def codes(self, *, named_only: bool) -> dict[int, Ints]:
@@ -174,7 +176,7 @@ class _Labels:
             cells = self._columns.column(position)
             if cells.dtype.kind == "M" or (cells.dtype.kind == "f" and not is_whole(cells.to_numpy())):
                 continue
-            if pd.api.types.is_hashable(cells.iloc[0]) and 1 < (codes := label_codes(cells)).max() <= len(codes) / 3:
+            if not holds_objects(cells) and 1 < (codes := label_codes(cells)).max() <= len(codes) / 3:
                 yield position, codes
 
 
@@ -192,6 +194,8 @@ def _timeline(clock: Clock, moments: pd.Series, codes: Ints, labels: _Labels, na
     if clock.cyclic and whole.direction and not whole.is_stored_in_order:  # Past midnight, or the year's end.
         times = np.unwrap(pd.Series(times).ffill().bfill(), period=np.nanmax(times) - np.nanmin(times) + whole.unit)
         whole = replace(whole, times=times, by_time=np.argsort(times, kind="stable"))
+    if clock.cyclic and not (named or whole.n_single or whole.direction):  # Such as each day's bedtime.
+        return None
     return whole if _is_clock(whole, certain) and (whole.ties < 0.5 or whole.direction) else None
 
 
@@ -220,6 +224,8 @@ def _panels(whole: Timeline, labels: _Labels, certain: bool) -> Iterator[Timelin
     for choice in choices:
         if 0 < found < len(choice):
             return
+        if 2 * n_times * math.prod(int(labels.max()) + 1 for labels in (whole.codes, *map(codes.get, choice))) < len(whole.times):
+            continue  # Too few to give each row a time of its own.
         panel = replace(whole, labels=choice)
         for position in choice:
             panel = replace(panel, codes=combined(panel.codes, codes[position]))

@@ -17,6 +17,7 @@ from undergraph.tables.cells import fold
 from undergraph.tables.lazy import is_lazy, take_columns
 from undergraph.wording import list_names
 
+_FEW = 20
 FILE_ROWS = "row of the file"
 """The name of row labels that are only places in a file."""
 
@@ -104,6 +105,20 @@ def without(columns: Columns, positions: list[int]) -> tuple[Any, tuple[Hashable
     indices = np.flatnonzero(~np.isin(columns.numeric, positions))
     names = tuple(map(columns.names.__getitem__, columns.numeric[indices].tolist()))
     return (columns.block if len(indices) == len(columns.numeric) else take_columns(columns.block, indices)), names
+
+
+def some_cells(cells: pd.Series, count: int) -> Any:
+    """The distinct values among about that many cells, spread over a column; empty ones aside."""
+    sample = np.asarray(cells.array[:: len(cells) // count + 1], object)
+    sample = sample[pd.notna(sample)]
+    if len(sample) == 0 and cells.count():
+        return some_cells(cells.dropna(), count)
+    return pd.unique(sample) if all(isinstance(cell, Hashable) for cell in sample[:_FEW]) else sample
+
+
+def holds_objects(cells: pd.Series) -> bool:
+    """Whether the cells are lists or the like, which are neither numbers nor labels."""
+    return not all(isinstance(cell, Hashable) for cell in some_cells(cells, _FEW))
 
 
 def dense(block: Any) -> Any:
@@ -259,7 +274,15 @@ def _from_frame(frame: pd.DataFrame) -> Columns:
         values = block.to_numpy(precision)
     else:
         values = block.to_numpy(precision, na_value=np.nan)
-    return named(values, frame.columns.tolist(), others=others, row_labels=frame.index)
+    return named(values, frame.columns.tolist(), others=others, row_labels=frame.index, recordings=_keys(frame.index))
+
+
+def _keys(index: pd.Index) -> Ints | None:
+    """The frames that `pd.concat` stacked under keys, where each had its rows numbered."""
+    if index.nlevels != 2 or index.names[1] is not None:
+        return None
+    keys = pd.Series(pd.factorize(index.get_level_values(0))[0])
+    return keys.to_numpy() if np.array_equal(keys.groupby(keys).cumcount(), index.get_level_values(1)) else None
 
 
 def _fit_float32(block: pd.DataFrame, dtypes: set[Any]) -> bool:

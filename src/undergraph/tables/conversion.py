@@ -10,7 +10,7 @@ from undergraph.arrays import Floats
 from undergraph.errors import InputError, spell
 from undergraph.tables.bookkeeping import CATEGORIES, DATES, IDENTIFIERS, TEXT, names_identifier
 from undergraph.tables.cells import MISSING, Parsed, find_decimal_mark, fold, is_number, parse_column
-from undergraph.tables.columns import Columns, dense
+from undergraph.tables.columns import Columns, dense, some_cells
 from undergraph.tables.dates import are_dates, read_dates
 from undergraph.tables.scales import is_no_answer
 
@@ -33,19 +33,19 @@ def convert(columns: Columns, position: int, *, kept: bool = False) -> Floats | 
         if not kept:
             return IDENTIFIERS if names_identifier(name) else CATEGORIES
         cells = cells.astype(object)
-    present = cells.dropna()
-    kind = pd.api.types.infer_dtype(present.iloc[:_SAMPLE])
+    present = some_cells(cells, _SAMPLE)
+    kind = pd.api.types.infer_dtype(present)
     if kind.startswith("timedelta"):
         return pd.to_timedelta(cells).dt.total_seconds().to_numpy(float)
-    if are_dates(present):
+    if are_dates(name, cells):
         return _seconds(cells, name) if kept else DATES
     if not kept and names_identifier(name):
         return IDENTIFIERS
-    if kind in _NUMBER_TYPES and pd.api.types.infer_dtype(present) in _NUMBER_TYPES:
+    if kind in _NUMBER_TYPES and pd.api.types.infer_dtype(cells.dropna()) in _NUMBER_TYPES:
         with contextlib.suppress(OverflowError):
             return cells.to_numpy(float, na_value=np.nan)
 
-    sample = {fold(str(cell)) for cell in present.iloc[:: len(present) // _SAMPLE + 1].unique()} - MISSING
+    sample = {fold(str(cell)) for cell in present} - MISSING
     if not kept and sample and not any(is_number(cell) or cell[0].isdigit() for cell in sample):
         return TEXT
 

@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 
 from undergraph.arrays import Floats
-from undergraph.tables.bookkeeping import at_edges, calendar_part, holds_dates, is_whole, mentions_time
-from undergraph.tables.cells import MISSING, fold, is_date
-from undergraph.tables.columns import Columns
+from undergraph.tables.bookkeeping import at_edges, calendar_part, holds_dates, is_whole, mentions_time, names_date
+from undergraph.tables.cells import MISSING, fold, is_date, is_number
+from undergraph.tables.columns import Columns, some_cells
 
 _SAMPLE = 50
 _DAY = 86_400.0
 _DAY_PARTS = ("hour", "minute", "second")
 _DATE_PARTS = {"year", "month", "day", *_DAY_PARTS}
+_PERIODS = {f"q{number}": number for number in range(1, 5)} | {
+    month: number for number, month in enumerate(re.findall("...", "janfebmaraprmayjunjulaugsepoctnovdec"), 1)
+}
 _TYPED = ("datetime64", "datetime", "date", "time", "period")
 _WORDED = re.compile(
     r"\d\d?/\d{4}|\d{4}/\d\d?|q[1-4][- ]\d{4}|\d{4}m\d\d?|\d\d[a-z]{3}\d{4}\b.*"
@@ -56,12 +59,14 @@ def as_numbers(moments: pd.Series) -> Floats:
     return np.asarray(seconds if (seconds >= (7 * weeks + 5) * _DAY).any() else seconds - 2 * _DAY * weeks)
 
 
-def are_dates(cells: pd.Series) -> bool:
+def are_dates(name: Hashable, cells: pd.Series) -> bool:
     """Whether a column that is not numeric holds dates or times of day, by their type or by most cells' spelling."""
-    present = cells.dropna()
-    if pd.api.types.infer_dtype(present.iloc[:_SAMPLE]) in _TYPED:
+    present = some_cells(cells, _SAMPLE)
+    if cells.dtype.kind == "M" or pd.api.types.infer_dtype(present) in _TYPED:
         return True
-    sample = {fold(str(cell)) for cell in present.iloc[:: len(present) // _SAMPLE + 1]} - MISSING
+    sample = {fold(str(cell)) for cell in present} - MISSING
+    if names_date(name) and any(not is_number(cell) and re.search(r"\d", cell) for cell in sample):
+        return True
     dates = [cell for cell in sample if (is_date(cell) or _WORDED.fullmatch(cell)) and not _ADDRESS.fullmatch(cell)]
     return 2 * len(dates) > len(sample)
 
@@ -121,9 +126,11 @@ def read_clock(columns: Columns, position: int) -> Clock:
         return Clock(name, (position,), (cells.dt.total_seconds(),), certain=False)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.cat.codes.where(cells.notna()) if cells.dtype.ordered else cells.astype(object)
-    if cells.dtype.kind not in "fiub" and are_dates(cells):
+    if cells.dtype.kind not in "fiub" and are_dates(name, cells):
         of_day = _TIME_OF_DAY.fullmatch(fold(str(cells.dropna().iloc[0]))) if cells.count() else None
         return Clock(name, (position,), read_dates(cells), cyclic=of_day is not None)
+    if cells.dtype.kind == "O" and calendar_part(name) in ("month", "quarter"):
+        cells = cells.map(lambda cell: _PERIODS.get(str(cell)[:3].lower(), cell))
     numbers = pd.to_numeric(cells, errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
     if 2 * numbers.count() <= cells.count():
         return Clock(name, (position,), (), certain=False)
@@ -160,13 +167,17 @@ def _refined(coarse: pd.Series, fine: pd.Series, clock: Clock) -> pd.Series:
     return coarse.rank(method="dense") * ranks.max() + ranks
 
 
+def _may_tell_time(name: Hashable, cells: pd.Series) -> bool:
+    return cells.dtype.kind == "m" or are_dates(name, cells)
+
+
 def find_clocks(columns: Columns, skipped: Set[int]) -> list[Clock]:
     """The dates, and the numbers whose name suggests a time. A date's parts in several columns are one clock."""
     others = at_edges(np.array(list(columns.others), int))
     clocks = [
         read_clock(columns, at)
         for at in sorted({*others, *at_edges(columns.numeric)} - skipped)
-        if mentions_time(columns.names[at]) or (at in others and are_dates(columns.others[at]))
+        if mentions_time(columns.names[at]) or (at in others and _may_tell_time(columns.names[at], columns.others[at]))
     ]
     parts = {calendar_part(clock.name): clock for clock in clocks if clock.readings}
     dates = [clock for clock in clocks if clock.readings and clock.readings[0].dtype.kind == "M"]

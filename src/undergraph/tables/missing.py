@@ -25,7 +25,7 @@ class MissingCodes:
         return self._own.get(name, self._shared)
 
     def blank(self, name: Hashable, cells: pd.Series) -> pd.Series:
-        if not (texts := self.of(name)) or not pd.api.types.is_hashable(cells.iloc[0]):
+        if not (texts := self.of(name)):
             return cells
         return cells.mask(cells.isin([cell for cell in cells.unique() if fold(label_text(cell)) in texts]))
 

@@ -17,14 +17,12 @@ from undergraph.tables.bookkeeping import (
     names_identifier,
     names_subject,
 )
-from undergraph.tables.columns import Columns, find_columns, without
+from undergraph.tables.columns import Columns, find_columns, holds_objects, without
 from undergraph.tables.conversion import convert, merged
 from undergraph.tables.dates import are_dates
 from undergraph.tables.kinds import KINDS, NOMINAL, ORDINAL, Coded, Kind, as_kind, by_kind, categories, kinds_of_numbers
 from undergraph.tables.lazy import blanked
 from undergraph.tables.missing import MissingCodes
-
-_SAMPLE = 20
 
 
 @dataclass(frozen=True)
@@ -64,11 +62,12 @@ def choose_nodes(
     """Columns that are `kept` are used or refused. One kind for all leaves out what would be set aside anyway."""
     declared, aside = declared_kinds(columns, kinds), dict(aside)
     shared = None if kinds is None or isinstance(kinds, Mapping) else as_kind(kinds)
-    for position in columns.others.keys() - aside.keys():
-        if not all(map(pd.api.types.is_hashable, columns.others[position].dropna().iloc[:_SAMPLE])):
-            name = columns.names[position]
+    others = dict(columns.others)
+    for position in sorted(others.keys() - aside.keys()):
+        name = columns.names[position]
+        if holds_objects(others[position]):
             raise InputError(f"Column {name!r} holds lists or other objects, not numbers. Pass {spell(drop=name)}.")
-    others = {at: codes.blank(columns.names[at], cells) for at, cells in columns.others.items()}
+        others[position] = codes.blank(name, others[position])
     columns, coded = replace(columns, others=others), {}
 
     def take(position: int, kind: Kind | None) -> None:
@@ -80,7 +79,8 @@ def choose_nodes(
 
     recodes = shared == NOMINAL or isinstance(shared, tuple)
     for position in sorted(others.keys() - aside.keys()):
-        is_answer = recodes and not names_identifier(columns.names[position]) and not are_dates(others[position])
+        name = columns.names[position]
+        is_answer = recodes and not names_identifier(name) and not are_dates(name, others[position])
         take(position, declared.get(position, shared if is_answer else None))
     columns = merged(columns, {position: column.values for position, column in coded.items()})
     worded = {position: column for position, column in coded.items() if column.kind}
