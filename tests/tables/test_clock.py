@@ -41,6 +41,7 @@ CLOCKS = [
     {"year": DAYS.year, "month": DAYS.month, "day": DAYS.day},
     {"year": MONTHS.year % 100, "month": MONTHS.month},
     {"year": 1990 + ROWS // 4, "quarter": ROWS % 4 + 1},
+    {"year": MONTHS.year, "month": MONTHS.strftime("%B")},
     {"year": 1900 + ROWS},
     {"t": ROWS / 256},
     {"time": pd.to_timedelta(ROWS, "s")},
@@ -163,7 +164,14 @@ def test_recordings_in_a_list_or_a_cube(tmp_path):
         part.assign(date=DAYS[:30]).reset_index(drop=True).iloc[::-1].to_csv(path)
     turned = [parts[0], *(part[["c", "a", "b"]] for part in parts[1:])]
     cube = FRAME.to_numpy().reshape(4, 30, 3)
-    for data in (turned, dict(enumerate(parts)), list(cube), cube, paths):
+    for data in (
+        turned,
+        dict(enumerate(parts)),
+        pd.concat(dict(enumerate(map(pd.DataFrame, cube)))),
+        list(cube),
+        cube,
+        paths,
+    ):
         table = as_table(data)
         np.testing.assert_allclose(table.values, FRAME)
         assert_array_equal(table.segments, ROWS // 30)

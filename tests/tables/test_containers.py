@@ -160,3 +160,21 @@ def test_repeated_names_are_told_apart():
     table = as_table(pd.DataFrame(VALUES, columns=["a", "a", "a (2)", "a"]))
     assert table.names == ("a", "a (3)", "a (2)", "a (4)")
     assert "renamed" in table.notices[0]
+
+
+def test_arrow_batches_and_raw_counts_keep_their_names():
+    arrow, anndata = pytest.importorskip("pyarrow"), pytest.importorskip("anndata")
+    cells = anndata.AnnData(FRAME.set_axis(FRAME.index.astype(str)))
+    cells.raw = cells
+    for data in (arrow.RecordBatch.from_pandas(FRAME), cells.raw):
+        assert as_table(data).names == NAMES
+        assert_array_equal(as_table(data).values, VALUES)
+
+
+def test_a_column_named_none_and_huge_cells():
+    frame = FRAME.set_axis([None, "b", "time", "id"], axis=1)
+    frame.iloc[:2] = [[1e308], [-1e308]]
+    assert as_table(frame).names == (None, "b", "time", "id")
+    assert as_table(frame, drop=[None]).set_aside == {None: "dropped on request"}
+    with pytest.raises(InputError, match="'e' holds infinity in row 0"):
+        as_table(FRAME.assign(e=pd.Series([10**400] + [1] * 39, dtype=object)))

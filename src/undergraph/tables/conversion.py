@@ -1,6 +1,5 @@
 """Decide whether a text, date or categorical column holds numbers, and convert it."""
 
-import contextlib
 from dataclasses import replace
 
 import numpy as np
@@ -42,8 +41,10 @@ def convert(columns: Columns, position: int, *, kept: bool = False) -> Floats | 
     if not kept and names_identifier(name):
         return IDENTIFIERS
     if kind in _NUMBER_TYPES and pd.api.types.infer_dtype(cells.dropna()) in _NUMBER_TYPES:
-        with contextlib.suppress(OverflowError):
+        try:
             return cells.to_numpy(float, na_value=np.nan)
+        except OverflowError:  # A whole number beyond the floats reads as infinity from its digits.
+            cells = cells.astype(str)
 
     sample = {fold(str(cell)) for cell in present} - MISSING
     if not kept and sample and not any(is_number(cell) or cell[0].isdigit() for cell in sample):

@@ -155,7 +155,8 @@ def joined(clocks: Sequence[Clock]) -> Clock:
     for clock in finer:
         readings = tuple(_refined(coarse, fine, clock) for coarse in readings for fine in clock.readings)
     positions = tuple(position for clock in clocks for position in clock.positions)
-    return replace(first, positions=positions, readings=readings, certain=first.certain or len(clocks) > 1)
+    certain = first.certain or any(moments.dtype.kind == "M" for moments in readings)
+    return replace(first, positions=positions, readings=readings, certain=certain)
 
 
 def _refined(coarse: pd.Series, fine: pd.Series, clock: Clock) -> pd.Series:

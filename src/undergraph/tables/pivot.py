@@ -9,9 +9,9 @@ import pandas as pd
 from undergraph.arrays import Floats, Ints
 from undergraph.errors import InputError
 from undergraph.tables.bookkeeping import name_words, names_identifier, names_subject
-from undergraph.tables.clock import Timeline
 from undergraph.tables.columns import Columns
 from undergraph.tables.roles import combined, label_codes
+from undergraph.tables.timeline import Timeline
 
 _VARIABLE = {"variable", "sensor", "channel", "parameter", "metric", "measure", "item", "feature", "ticker", "tag"}
 _VALUE = {"value", "val", "reading", "measurement"}

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from undergraph.arrays import Floats, Ints
 from undergraph.errors import InputError, spell
 from undergraph.tables.bookkeeping import IDENTIFIERS, TIME_INDEX
-from undergraph.tables.clock import Order, Timeline, find_order, order_rows
+from undergraph.tables.clock import Order, find_order, order_rows
 from undergraph.tables.columns import Columns, dense, find_columns, stacked
 from undergraph.tables.files import load
 from undergraph.tables.lazy import is_lazy, take_rows
@@ -20,6 +20,7 @@ from undergraph.tables.missing import MissingCodes
 from undergraph.tables.nodes import Nodes, choose_nodes, covariate_matrix, declared_kinds
 from undergraph.tables.pivot import pivot, value_column
 from undergraph.tables.roles import combined, resolve, segment_codes, with_index
+from undergraph.tables.timeline import Timeline
 
 _ROLES = {"segments": "labels of the segments", "covariates": "a covariate", "time": "the clock", "by": "the groups"}
 _CELLS_AT_ONCE = 1 << 22
@@ -154,13 +155,12 @@ def _long(nodes: Nodes, columns: Columns, order: Order, recordings: Ints | None)
     readings, names = nodes.values()
     _refuse_infinity(readings, names, nodes.columns)
     wide = pivot(columns, line, recordings, dense(readings)[:, 0], names[0])
-    in_time, order = (
-        order.in_time,
-        order_rows({"time": line.moments.iloc[wide.rows].array}, time="time", segments=wide.segments),
+    again = order_rows(
+        line.moments.iloc[wide.rows].to_frame(line.clock.name), time=[line.clock.name], segments=wide.segments
     )
-    table = Table(wide.values[order.rows], wide.names, _set_aside(nodes))
-    order = replace(order, rows=wide.rows[order.rows], in_time=in_time, notices=(wide.notice,))
-    return table, replace(order, ticks=None) if in_time is False else order
+    table = Table(wide.values[again.rows], wide.names, _set_aside(nodes))
+    ticks = None if order.in_time is False else again.ticks
+    return table, replace(again, rows=wide.rows[again.rows], ticks=ticks, in_time=order.in_time, notices=(wide.notice,))
 
 
 def _labels(columns: Columns, positions: list[int]) -> pd.Index:
