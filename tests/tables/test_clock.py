@@ -71,6 +71,8 @@ def test_gaps_show_in_the_ticks():
     present = np.delete(ROWS, [7, 50, 51, 52])
     table = as_table(FRAME.assign(when=HOURS + pd.to_timedelta(RNG.uniform(-9, 9, N), "s")).iloc[present])
     assert_array_equal(table.ticks, present)
+    ticks = as_table(FRAME.assign(ts=1.7e9 + 10 * ROWS + RNG.uniform(-2, 2, N)).iloc[present]).ticks
+    assert_array_equal(np.diff(ticks) > 1, np.diff(present) > 1)
 
 
 def test_the_option_names_or_denies_a_clock():

@@ -58,7 +58,12 @@ def test_numbered_answers_are_numbers(cells, numbers):
 
 @pytest.mark.parametrize(
     "levels",
-    [["1. White", "2. Black", "3. Asian"], ["-", "A", "C"], ["AA", "Aa", "aa"], ["Agree", "Likely", "None"]],
+    [
+        ["1. White", "2. Black", "3. Asian"],
+        ["-", "A", "C"],
+        ["AA", "Aa", "aa"],
+        ["Agree", "Likely", "None"],
+    ],
 )
 def test_other_labels_are_nominal(levels):
     table = with_column([*levels[::-1], "NA"][: 3 if "-" in levels else 4])
@@ -71,6 +76,12 @@ def test_two_labels_are_zero_and_one():
     table = with_column(["male", "Female", "female ", None])
     assert table.kinds[2] == "ordinal" and table.levels == {"q": ("Female", "male")}
     assert_array_equal(table.values[:4, 2], [1, 0, 0, np.nan])
+
+
+def test_a_word_among_few_numbers_is_a_level_only_if_common():
+    assert with_column(["1", "2", "X"]).levels == {"q": ("1", "2", "X")}
+    with pytest.raises(InputError, match="'thre' in row 40"):
+        with_column([1, 2, 3, 4] * 10 + ["thre"] + [5] * 43)
 
 
 def test_identifiers_and_free_text_are_no_nodes():

@@ -7,7 +7,7 @@ import pandas as pd
 
 from undergraph.arrays import Floats
 from undergraph.errors import InputError, spell
-from undergraph.tables.bookkeeping import CATEGORIES, DATES, IDENTIFIERS, TEXT, names_identifier
+from undergraph.tables.bookkeeping import CATEGORIES, DATES, IDENTIFIERS, TEXT, is_whole, names_identifier
 from undergraph.tables.cells import MISSING, Parsed, find_decimal_mark, fold, is_number, parse_column
 from undergraph.tables.columns import Columns, dense, some_cells
 from undergraph.tables.dates import are_dates, read_dates
@@ -18,11 +18,14 @@ _NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "boolean")
 
 
 class StrayCellError(InputError):
-    """A word among numbers. `fault` is the message without its remedy."""
+    """A word among numbers. `fault` is the message without its remedy.
 
-    def __init__(self, message: str, fault: str = "") -> None:
+    The cells `may_be_labels` if words are common and the numbers are few and whole, as on playing cards.
+    """
+
+    def __init__(self, message: str, fault: str = "", may_be_labels: bool = False) -> None:
         super().__init__(message)
-        self.fault = fault
+        self.fault, self.may_be_labels = fault, may_be_labels
 
 
 def convert(columns: Columns, position: int, *, kept: bool = False) -> Floats | str:
@@ -68,6 +71,7 @@ def convert(columns: Columns, position: int, *, kept: bool = False) -> Floats | 
         f"{fault} If the column holds categories, declare it nominal or give its levels in order, with "
         f"{spell('kinds')}. If not, correct that cell, list it under {spell('missing')}, or pass {spell(drop=name)}.",
         fault,
+        bool(strays.mean() >= 0.05 and is_whole(parsed.numbers) and len(np.unique(parsed.numbers)) <= 25),
     )
 
 

@@ -18,7 +18,7 @@ from undergraph.tables.bookkeeping import (
     names_subject,
 )
 from undergraph.tables.columns import Columns, find_columns, holds_objects, without
-from undergraph.tables.conversion import convert, merged
+from undergraph.tables.conversion import StrayCellError, convert, merged
 from undergraph.tables.dates import are_dates
 from undergraph.tables.kinds import KINDS, NOMINAL, ORDINAL, Coded, Kind, as_kind, by_kind, categories, kinds_of_numbers
 from undergraph.tables.lazy import blanked
@@ -114,7 +114,12 @@ def _code(
         raise InputError(f"Column {name!r} is nominal, and this call needs numbers. Pass {spell(drop=name)}.")
     if (coded := by_kind(name, cells, kind)) is not None:
         return coded
-    result = convert(columns, position, kept=kind is not None) if is_text else IDENTIFIERS
+    try:
+        result = convert(columns, position, kept=kind is not None) if is_text else IDENTIFIERS
+    except StrayCellError as error:
+        if kind is not None or not (nominal and error.may_be_labels):
+            raise
+        result = TEXT
     if isinstance(result, str) and nominal and (result in (TEXT, CATEGORIES) or not is_text):
         if names_subject(name) and not kept:
             return IDENTIFIERS

@@ -30,7 +30,7 @@ class Wide(NamedTuple):
 def value_column(columns: Columns, line: Timeline, nodes: list[int], worded: Container[int]) -> int | None:
     """The one column of readings, if the table is long. Beside other nodes, the names must say that it is."""
     numeric = [position for position in nodes if position not in worded]
-    called = [position for position in numeric if not _VALUE.isdisjoint(name_words(columns.names[position]))]
+    called = [position for position in numeric if " ".join(name_words(columns.names[position])) in _VALUE]
     of_variables = any(not _VARIABLE.isdisjoint(name_words(columns.names[position])) for position in line.labels)
     if len(numeric) == 1 and (len(nodes) == 1 or called or of_variables):
         return numeric[0]

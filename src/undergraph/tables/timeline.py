@@ -16,8 +16,6 @@ from undergraph.tables.dates import Clock, as_numbers
 from undergraph.tables.roles import combined, label_codes
 
 NEARLY_ALL = 0.9
-_JITTER = 0.25
-"""How far a step may be from a whole number of ticks. Half of all random steps are that near."""
 _FEWEST_ROWS = 3
 """In a recording, on average."""
 _MOST_LABELS = 8
@@ -62,12 +60,15 @@ class Timeline:
 
     @cached_property
     def n_single(self) -> int:
-        """The number of steps of one tick; 0 unless the clock is regular, with these the commonest by far."""
+        """The number of steps of one tick, or 0 if the clock is irregular.
+
+        It is regular if nearly all steps round to one tick; or if many do, and nearly all are close to whole ticks.
+        Of the steps between random times, about 35% round to one tick, and half are close.
+        """
         ticks = self.steps / self.unit
-        on_grid = (np.abs(ticks - np.rint(ticks)) <= _JITTER) & (ticks > 0.5)
-        n_single = np.count_nonzero(on_grid & (ticks < 1.5))
-        regular = on_grid.sum() >= 0.85 * len(ticks) and n_single >= max(0.4 * len(ticks), 2)
-        return int(n_single) if regular else 0
+        single = np.count_nonzero(np.rint(ticks) == 1)
+        close = np.count_nonzero((np.abs(ticks - np.rint(ticks)) <= 0.25) & (ticks > 0.5))
+        return int(single) if max(single, close) >= 0.85 * len(ticks) and single >= max(0.4 * len(ticks), 2) else 0
 
     @property
     def direction(self) -> int:
