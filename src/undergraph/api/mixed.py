@@ -4,7 +4,7 @@ The block search finds the edges that touch a nominal node. Those among the numb
 the nominal columns that are linked to some number, so an unrelated category changes none of them.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -15,13 +15,15 @@ import pandas as pd
 
 from undergraph.api.assemble import assemble
 from undergraph.api.options import restricted
+from undergraph.api.request import Request
 from undergraph.arrays import Floats, Ints, Pairs, locate, pairs_from_keys, undirected_keys
 from undergraph.errors import InputError, spell
 from undergraph.memory import free_memory
 from undergraph.mixed import Links, among, pooled_levels, wanders
 from undergraph.model import Model
-from undergraph.prepare import Recipe, Rows, prepare_rows
+from undergraph.prepare import Rows, prepare_rows
 from undergraph.present.names import edge_ends
+from undergraph.present.nodes import node_figures
 from undergraph.problem import GraphEstimate, Options, PairEvidence
 from undergraph.result import Diagnostics, Recovery
 from undergraph.selection import cut
@@ -37,71 +39,63 @@ _BESIDE = ", with categories as blocks of indicators"
 _FIGURES = ["weight", "std_error", "probability"]
 
 
-def has_nominal(table: Table) -> bool:
-    return "nominal" in (table.kinds or ())
-
-
-def fit_mixed(
-    table: Table,
-    options: Options,
-    fit_numbers: Callable[[Table, Options, Recovery | None], Recovery],
-    *,
-    transform: bool = True,
-    like: Recovery | None = None,
-) -> Recovery:
-    """The graph of a table for which `has_nominal` holds. `fit_numbers(table, options, like)` fits any other."""
-    is_nominal = np.array(table.kinds) == "nominal"
-    nominal, numeric = np.flatnonzero(is_nominal), np.flatnonzero(~is_nominal)
+def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
+    """The graph of a table with a nominal column."""
+    nominal = np.flatnonzero(np.array(table.kinds or ()) == "nominal")
+    numeric = np.delete(np.arange(len(table.names)), nominal)
     _check_size(table, nominal)
-    stored = _stored_recipe(like, nominal)
+    stored = _stored_recipe(request.like, nominal)
     codes = dense(take_columns(table.values, nominal))
-    numbers = replace(
-        table, values=take_columns(table.values, numeric), names=tuple(table.names[at] for at in numeric),
-        kinds=tuple(kind for kind in table.kinds or () if kind != "nominal"),
-    )  # fmt: skip
-    scores = _scores(numbers, codes, options, transform, stored.get("scores"))
+    names = tuple(table.names[at] for at in numeric)
+    numbers = replace(table, values=take_columns(table.values, numeric), names=names, kinds=None)
+    scores = None
+    if names:
+        settings = _for_numbers(request, names, "scores").preparation(numbers, options)
+        scores = prepare_rows(
+            numbers.values, names, labels=codes, changes=False, prewhiten=False, adjust=False, fill=False, **settings
+        )
     rows, values = _aligned(numbers, scores)
     classes = np.array([pooled_levels(column[rows]) for column in codes.T])
     varies = classes.max(axis=1) > 0
     active = numeric if scores is None else numeric[scores.active]
-    restricted(options, table.names, np.union1d(nominal[varies], active))
+    required = options.required[np.isin(options.required, nominal).any(axis=1)]
+    restricted(replace(options, required=required), table.names, np.union1d(nominal[varies], active))
 
-    in_time = scores is not None and scores.in_time
-    if table.in_time is None and transform and not in_time:
-        in_time = 2 * sum(map(wanders, classes)) > len(table.names)
+    in_time = table.in_time
+    if in_time is None:
+        in_time = bool(scores and scores.in_time) or 2 * sum(map(wanders, classes)) > len(table.names)
     links = Links(
-        nominal[varies], classes[varies], active, values, options, in_time=in_time or bool(table.in_time),
+        nominal[varies], classes[varies], active, values, options, in_time=in_time and request.transform,
         segments=None if table.segments is None else table.segments[rows],
         covariates=None if table.covariates is None else table.covariates[rows],
     )  # fmt: skip
     given = np.intersect1d(stored["given"], links.nominal).astype(int) if stored else links.conditions()
-    inner, steps = None, () if scores is None else scores.steps
+    inner, known = None, Diagnostics(n_effective=links.n_samples, set_aside=table.set_aside, notices=table.notices)
     if scores is not None and len(numeric) > 1:
         numbers = _given(numbers, codes[:, np.isin(nominal, given)], scores.in_time)
-        inner = fit_numbers(numbers, replace(among(options, numeric), fdr=None), _numeric_part(like, numbers))
+        inner = _for_numbers(request, names, "numbers").fit_table(numbers, replace(among(options, numeric), fdr=None))
         links.add_rest(given, numeric[edge_ends(inner)])
-        steps = inner.diagnostics.steps
+        known = inner.diagnostics
         if len(given):
             listed = list_names([table.names[at] for at in given])
-            steps = (f"Judged the links among numbers given {listed}, with the levels as covariates.", *steps)
+            step = f"Judged the links among numbers given {listed}, with the levels as covariates."
+            known = replace(known, steps=(step, *known.steps))
+    elif scores is not None:
+        known = replace(known, steps=scores.steps, set_aside=known.set_aside | scores.set_aside)
 
-    estimate = cut(_estimate(links, inner, numeric, len(table.names)), options.fdr)
-    known = (
-        inner.diagnostics if inner else Diagnostics(set_aside=table.set_aside | (scores.set_aside if scores else {}))
-    )
     linked = {table.names[at] for edge in links.effects for at in edge}
     aside = {name: why for name, why in known.set_aside.items() if name not in linked}
-    aside |= {table.names[at]: "no two of its levels recur" for at in nominal[~varies]}
+    aside |= {table.names[at]: "constant, or its labels do not recur" for at in nominal[~varies]}
     recipe = {"nominal": nominal.tolist(), "given": given.tolist(), "numbers": inner and inner.recipe}
-    members: dict[str, Any] = {"kinds": table.kinds, "recipe": recipe | {"scores": scores and scores.recipe.to_json()}}
+    recipe["scores"] = scores and scores.recipe.to_json()
+    loadings = None
     if inner is not None and inner.factor_loadings is not None:
-        members["factor_loadings"] = np.zeros((len(table.names), inner.factor_loadings.shape[1]))
-        members["factor_loadings"][numeric] = inner.factor_loadings
-    diagnostics = replace(
-        known, n_rows=len(rows), n_effective=known.n_effective or links.n_samples, set_aside=aside, steps=steps,
-        notices=known.notices or table.notices,
+        loadings = np.zeros((len(table.names), inner.factor_loadings.shape[1]))
+        loadings[numeric] = inner.factor_loadings
+    result = assemble(
+        table.names, cut(_estimate(links, inner, numeric, len(table.names)), options.fdr),
+        replace(known, n_rows=len(rows), set_aside=aside), kinds=table.kinds, recipe=recipe, factor_loadings=loadings,
     )  # fmt: skip
-    result = assemble(table.names, estimate, diagnostics, **members)
     labels = {
         at: _labels(table.levels[table.names[at]], column[rows], own)
         for at, column, own in zip(nominal, codes.T, classes, strict=True)
@@ -134,23 +128,12 @@ def _stored_recipe(like: Recovery | None, nominal: Ints) -> dict[str, Any]:
     return like.recipe
 
 
-def _numeric_part(like: Recovery | None, numbers: Table) -> Recovery | None:
-    """What `fit_numbers` needs of a result with nominal nodes."""
-    if like is None or like.model is None or like.recipe is None:
-        return None
+def _for_numbers(request: Request, names: tuple[Hashable, ...], part: str) -> Request:
+    """The request for the numbers alone, which follows one `part` of the recipe of `like`."""
+    if (like := request.like) is None or like.model is None or like.recipe is None:
+        return request
     model = replace(like.model, kind="covariance", name=like.model.name.removesuffix(_BESIDE))
-    return replace(like, nodes=numbers.names, kinds=numbers.kinds, recipe=like.recipe["numbers"], model=model)
-
-
-def _scores(numbers: Table, codes: Floats, options: Options, transform: bool, stored: Any) -> Rows | None:
-    """The numbers as the usual recipe transforms them, with each row still beside its labels."""
-    if not numbers.names:
-        return None
-    return prepare_rows(
-        numbers.values, numbers.names, segments=numbers.segments, ticks=numbers.ticks, covariates=numbers.covariates,
-        in_time=numbers.in_time, labels=codes, transform=transform, like=stored and Recipe.from_json(stored),
-        changes=False, prewhiten=False, adjust=False, fill=False, n_jobs=options.n_jobs, progress=options.progress,
-    )  # fmt: skip
+    return replace(request, like=replace(like, nodes=names, kinds=None, recipe=like.recipe[part], model=model))
 
 
 def _aligned(numbers: Table, scores: Rows | None) -> tuple[Ints, Floats]:
@@ -189,7 +172,7 @@ def _estimate(links: Links, inner: Recovery | None, numeric: Ints, n_nodes: int)
         own, found = undirected_keys(*numeric[edge_ends(inner)].T), inner.edges[_FIGURES].to_numpy(float, copy=True).T
         found[2, np.isin(own, links.overruled)] = 0
         keys, figures = np.append(keys, own), np.hstack([figures, found])
-        explained[numeric] = inner.node_columns.get("predictability", np.nan)
+        explained[numeric] = node_figures(inner)["predictability"]
         known = inner.diagnostics
         route = f"{known.route}; {route} for the categories"
         if inner.model is not None:

@@ -37,11 +37,11 @@ def pooled_levels(codes: Floats) -> Ints:
 def wanders(classes: Ints) -> bool:
     """Whether a node keeps its class from row to row, and yet returns to it, as a state in time does.
 
-    It must change less than half as often as chance would have it. A sorted column changes about once for each class.
+    It must change under a quarter as often as by chance. A sorted column changes about once for each class.
     """
     shares = np.bincount(classes + 1) / len(classes)
     changes = np.count_nonzero(np.diff(classes))
-    return bool(2 * np.count_nonzero(shares) < changes < (1 - shares @ shares) * len(classes) / 2)
+    return bool(2 * np.count_nonzero(shares) < changes < (1 - shares @ shares) * len(classes) / 4)
 
 
 class Design:

@@ -109,8 +109,8 @@ def search_price(n_nodes: int, n_pairs: int, n_samples: float) -> float:
 def _without_copies(design: Design, allowed: Mask) -> Mask:
     """A relabelled copy of an earlier node is joined to that node, and to no other."""
     same = (design.marginal > (1 - RIDGE) * np.maximum.outer(design.widths, design.widths)) & allowed
-    np.fill_diagonal(same, True)
-    nodes, twins = np.arange(len(same)), same.argmax(axis=1)
+    nodes = np.arange(len(same))
+    twins = np.where(same, nodes, nodes[:, None]).min(axis=1, initial=len(nodes))
     allowed = allowed & (twins == nodes) & (twins == nodes)[:, None]
     allowed[nodes, twins] = True
     np.fill_diagonal(allowed, False)
