@@ -69,6 +69,11 @@ class Request:
         """Whether columns of labels can be nodes."""
         return self.method in ("auto", "markov")
 
+    def kinds_like(self) -> dict[Hashable, str] | None:
+        """The nominal columns of `like` stay so, although other rows may show just one or two of their levels."""
+        known = zip(self.like.nodes, self.like.kinds or (), strict=False) if self.like else ()
+        return {name: kind for name, kind in known if kind == "nominal"} or None
+
     def check_table(self, table: Table) -> None:
         if self.method in PAPER_METHODS:
             from undergraph.api.paper_methods import check_paper_size
@@ -102,10 +107,7 @@ class Request:
         if "nominal" in (table.kinds or ()):
             from undergraph.api.mixed import fit_mixed
 
-            def fit_numbers(numbers: Table, settings: Options, like: Recovery | None) -> Recovery:
-                return replace(self, like=like).fit_table(numbers, settings)
-
-            return fit_mixed(table, options, fit_numbers, transform=self.transform, like=self.like)
+            return fit_mixed(self, table, options)
         known = Diagnostics(set_aside=table.set_aside, notices=table.notices)
         if self.method in PAPER_METHODS:
             values = dense(table.values)

@@ -112,7 +112,8 @@ def fit(
     )  # fmt: skip
     table = as_table(
         samples, keep=keep, drop=drop, segments=segments, covariates=covariates, time=time,
-        missing=missing if request.codes else None, kinds=kinds, nominal=request.takes_nominal,
+        missing=missing if request.codes else None, kinds=request.kinds_like() if kinds is None else kinds,
+        nominal=request.takes_nominal,
     )  # fmt: skip
     request.check_names(table.names)
     request.check_table(table)
