@@ -76,7 +76,7 @@ def test_every_column_stays_a_node():
     model = ug.GraphRecovery().fit(frame)
     assert model.result_.nodes == tuple(frame)
     assert model.adjacency_.shape == model.precision_.shape == (12, 12)
-    assert_allclose(model.covariance_[:9, :9], frame.cov().iloc[:9, :9], atol=0.3)
+    assert_allclose(model.covariance_[:10, :10], frame.cov().iloc[:10, :10], atol=0.3)
     assert np.linalg.eigvalsh(model.covariance_)[0] > 1e-6
     assert_allclose(model.covariance_ @ model.precision_, np.eye(12), atol=1e-5)
     assert_allclose(model.mahalanobis(frame.assign(flat=7.0)), model.mahalanobis(frame))
@@ -84,7 +84,7 @@ def test_every_column_stays_a_node():
 
 def test_sparse_rows_give_the_dense_answer():
     rows = np.maximum(chain(), 0)
-    dense, sparse = (ug.GraphRecovery().fit(given) for given in (rows, sp.csr_matrix(rows)))
+    dense, sparse = (ug.GraphRecovery(n_jobs=-2).fit(given) for given in (rows, sp.csr_matrix(rows)))
     assert_allclose(sparse.covariance_, dense.covariance_)
     assert_allclose(sparse.score(X_test=sp.csr_array(rows)), dense.score(rows))
 

@@ -100,9 +100,10 @@ def _choose_call(options: dict[str, Any], files: list[str], shown: dict[str, Any
     taken = {*inspect.signature(call).parameters, *kind.reader_options}
     taken |= {option.name for option in PAPER_SETTINGS if "paper_options" in taken}
     for option in FIT_OPTIONS:
-        if option.name in options and option.name not in taken:
-            given = spell(**{option.name: options[option.name]}) if options[option.name] is False else option.flag
-            raise InputError(f"{given} does not apply to {said}. Leave it out, or change --as.")
+        value = options.get(option.name)
+        constant = option.settings.get("const", value)
+        if value is not None and option.name not in taken and (value in (constant, [constant]) or not option.is_switch):
+            raise InputError(f"{option.flag} does not apply to {said}. Leave it out, or change --as.")
     return kind, call
 
 

@@ -59,19 +59,22 @@ def resolve_columns(options: dict[str, Any], columns: Sequence[Hashable]) -> Non
         return
     names = _Names(columns)
     options |= {option: names.all(options[option]) for option in _COLUMN_OPTIONS if option in options}
+    for option in ("time", "missing"):
+        if len(given := options.get(option, ())) > 1 and any(isinstance(value, bool) for value in given):
+            raise InputError(f"--{option} was given in two ways that exclude each other. Keep one.")
     if "time" in options:
         said = {str(text).lower() for text in options["time"] if text not in names.by_text} & {"true", "false"}
-        if said and len(options["time"]) > 1:
-            raise InputError("Give --time with names, or --time alone, or --no-time, but only one of these.")
         options["time"] = said == {"true"} if said else names.all(options["time"])
-    if "missing" in options:
+    if options.get("missing") == [False]:
+        options["missing"] = False
+    elif "missing" in options:
         alone, named = names.assigned(options["missing"])
         options["missing"] = {name: alone + named.get(name, []) for name in (*columns, *named)} if named else alone
     if "kinds" in options:
         alone, named = names.assigned(options["kinds"])
         if alone and named:
             raise InputError("Give --kinds once for all columns, or as NAMES=KIND for some, but not both.")
-        kinds = {name: given[0] if len(given) == 1 else given for name, given in (named or {None: alone}).items()}
+        kinds = {name: kind[0] if len(kind) == 1 else kind for name, kind in (named or {None: alone}).items()}
         options["kinds"] = kinds if named else kinds[None]
 
 

@@ -14,7 +14,7 @@ class Option(NamedTuple):
 
     @property
     def is_switch(self) -> bool:
-        return "const" in self.settings
+        return "metavar" not in self.settings
 
 
 def _value(name: str, metavar: str | tuple[str, ...], help: str, type: Any = str, **settings: Any) -> Option:
@@ -30,9 +30,9 @@ def _choice(name: str, choices: tuple[str, ...], help: str) -> Option:
     return _value(name, "|".join(choices), help, choices=choices)
 
 
-def _switch(name: str, help: str, value: bool = True) -> Option:
+def _switch(name: str, help: str, value: bool = True, action: str = "store_const") -> Option:
     flag = ("--" if value else "--no-") + name.replace("_", "-")
-    return Option(name, flag, {"action": "store_const", "const": value, "help": help})
+    return Option(name, flag, {"action": action, "const": value, "help": help})
 
 
 def _character(text: str) -> str:
@@ -79,8 +79,9 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         _list("keep", "NAMES", "use these, although they look like an index"),
         _list("segments", "NAMES", "columns that tell separate recordings or sequences apart"),
         _value("time", "NAMES", "the columns that order the rows; alone, they are in order", **_TIME),
-        Option("time", "--no-time", {"action": "append_const", "const": False, "help": "the rows are independent"}),
+        _switch("time", "the rows are independent", False, "append_const"),
         _list("missing", "[NAMES=]VALUES", "values that stand for an empty cell, such as 98,99 or age=-1"),
+        _switch("missing", "take no number, such as 999, for an empty cell", False, "append_const"),
         _list("kinds", "[NAMES=]KIND", "continuous, count, ordinal, nominal, or levels in order: size=S,M,L"),
         _list("covariates", "NAMES", "remove the effect of these columns first"),
         _value("factors", "N", "the number of hidden common factors; by default they are detected", int),
