@@ -128,18 +128,23 @@ class DelimitedText:
         ruler = (self.delimiter.join(["NA"] * width) + "\n").encode()  # pandas takes the width from the first row.
 
         def parse(start: int, stop: int) -> pd.DataFrame:
-            return pd.read_csv(
+            codes: dict[str, int] = {}  # As numbers, labels are safe from `na_values`.
+            part = pd.read_csv(
                 io.BytesIO(ruler + memoryview(self.text)[start:stop]),
                 sep=self.delimiter,
                 header=None,
-                converters=dict.fromkeys(labels, lambda cell: tidy(cell) or None),
+                converters=dict.fromkeys(labels, lambda cell: codes.setdefault(cell, len(codes))),
                 na_values=_MISSING_SPELLINGS,
                 keep_default_na=False,
                 decimal=self.decimal or ".",
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 low_memory=False,
-            )[1:]
+            )
+            texts = np.array([tidy(cell) or None for cell in codes], object)
+            for at in labels:
+                part[at] = pd.Series(texts[part[at]], dtype=object)
+            return part[1:]
 
         # Without quotes any line is a row, so threads can share a tall file. A part costs time for every column.
         cuts = [stream.tell()]
