@@ -52,7 +52,7 @@ def test_clean_data_are_not_copied(dtype):
 
 def test_float32_stays_unless_a_whole_number_needs_more():
     frame = FRAME.astype(np.float32)
-    assert as_table(frame.assign(id=range(40))).values.dtype == np.float32
+    assert as_table(frame.assign(id=range(40), sex=["f", "m"] * 20), nominal=True).values.dtype == np.float32
     assert as_table(frame.assign(big=10**9 + np.arange(40) % 7 * 3 % 5)).values[1, 4] == 10**9 + 3
 
 

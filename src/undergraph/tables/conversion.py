@@ -87,10 +87,15 @@ def merged(columns: Columns, numbers: dict[int, Floats]) -> Columns:
     if not numbers:
         return columns
     result = replace(columns, others={at: cells for at, cells in columns.others.items() if at not in numbers})
-    block = np.empty((columns.n_rows, len(result.numeric)), order="F")
+    single = columns.block.dtype == np.float32 and all(map(_fits_float32, numbers.values()))
+    block = np.empty((columns.n_rows, len(result.numeric)), np.float32 if single else float, order="F")
     block[:, np.searchsorted(result.numeric, columns.numeric)] = dense(columns.block)
     block.T[np.searchsorted(result.numeric, list(numbers))] = list(numbers.values())
     return replace(result, block=block)
+
+
+def _fits_float32(values: Floats) -> bool:
+    return is_whole(values) and not (np.abs(values) > 2**24).any()
 
 
 def _mostly_numbers(cells: pd.Series, parsed: Parsed) -> bool:

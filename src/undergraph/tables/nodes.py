@@ -1,11 +1,13 @@
 """Decide which columns are nodes, and give each as numbers."""
 
+import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from undergraph.arrays import Floats
 from undergraph.errors import InputError, spell
@@ -23,6 +25,8 @@ from undergraph.tables.dates import are_dates
 from undergraph.tables.kinds import KINDS, NOMINAL, ORDINAL, Coded, Kind, as_kind, by_kind, categories, kinds_of_numbers
 from undergraph.tables.lazy import blanked
 from undergraph.tables.missing import MissingCodes
+
+_MOST_DENSE_CELLS = 1 << 27
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,8 @@ def choose_nodes(
     """Columns that are `kept` are used or refused. One kind for all leaves out what would be set aside anyway."""
     declared, aside = declared_kinds(columns, kinds), dict(aside)
     shared = None if kinds is None or isinstance(kinds, Mapping) else as_kind(kinds)
+    if sp.issparse(columns.block) and math.prod(columns.block.shape) > _MOST_DENSE_CELLS:
+        nominal = False  # Codes beside its numbers would make it dense.
     others = dict(columns.others)
     for position in sorted(others.keys() - aside.keys()):
         name = columns.names[position]
@@ -125,9 +131,8 @@ def _code(
             return IDENTIFIERS
         labels = by_kind(name, cells, NOMINAL) if kept else categories(cells)
         if labels is not None and (kept or _recur(labels)):
-            return (
-                labels._replace(kind=ORDINAL) if len(labels.levels) <= 2 else labels
-            )  # As 0 and 1, edges have a sign.
+            is_binary = len(labels.levels) <= 2  # As 0 and 1, its edges have a sign.
+            return labels._replace(kind=ORDINAL) if is_binary else labels
     if isinstance(result, str) and kept:
         result = convert(columns, position, kept=True)
     return result if isinstance(result, str) else Coded(result)

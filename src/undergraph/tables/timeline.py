@@ -62,13 +62,14 @@ class Timeline:
     def n_single(self) -> int:
         """The number of steps of one tick, or 0 if the clock is irregular.
 
-        It is regular if nearly all steps round to one tick; or if many do, and nearly all are close to whole ticks.
-        Of the steps between random times, about 35% round to one tick, and half are close.
+        It is regular if ties are rare, and nearly all steps round to one tick; or if many do, and nearly all are
+        close to whole ticks. Of the steps between random times, about 35% round to one tick, and half are close.
         """
         ticks = self.steps / self.unit
         single = np.count_nonzero(np.rint(ticks) == 1)
         close = np.count_nonzero((np.abs(ticks - np.rint(ticks)) <= 0.25) & (ticks > 0.5))
-        return int(single) if max(single, close) >= 0.85 * len(ticks) and single >= max(0.4 * len(ticks), 2) else 0
+        regular = max(single, close) >= 0.85 * len(ticks) and single >= max(0.4 * len(ticks), 2) and self.ties <= 0.05
+        return int(single) if regular else 0
 
     @property
     def direction(self) -> int:
@@ -132,7 +133,7 @@ def _panels(whole: Timeline, columns: Columns, nodes: Set[int]) -> Iterator[Time
             if length < (_FEWEST_ROWS if are_subjects else shortest):
                 continue
             shared = repeats and 2 * length >= n_times
-            if panel.ties <= (1 / 3 if are_subjects else 0.05 if panel.n_single else 0.01 if shared else -1):
+            if panel.n_single or (are_subjects and panel.ties <= 1 / 3) or (shared and panel.ties <= 0.01):
                 panels.append(panel)
         if panels:
             yield from panels
