@@ -103,6 +103,11 @@ def test_an_ambiguous_spelling_is_not_guessed():
     assert as_table(stored(frame)[2], time=False).in_time is False
 
 
+def test_dates_that_cannot_be_read_are_reported():
+    table = as_table(FRAME.assign(Datum=[f"1. März {1900 + row}" for row in ROWS]))
+    assert table.in_time is None and "could not be read" in table.notices[0]
+
+
 def test_a_date_of_birth_makes_no_series():
     frame = FRAME.assign(born=DAYS[0] + pd.to_timedelta(RNG.integers(0, 900, N), "D"), town=RNG.choice(list("xyz"), N))
     first, *others = (as_table(rows, nominal=True) for rows in stored(frame))

@@ -93,6 +93,12 @@ def test_identifiers_and_free_text_are_no_nodes():
     assert table.names == ("a", "b", "site") and table.levels == {"site": (1, 2, 3, 4)}
 
 
+def test_seasons_called_date_are_labels():
+    assert (
+        as_table(FRAME.assign(Date=["May1_Jun9", "Jun10_Jul4", "Jul5_Sep1"] * 28), nominal=True).kinds[2] == "nominal"
+    )
+
+
 def test_kinds_of_numbers():
     frame = FRAME.assign(visits=RNG.poisson(9, N), rating=RNG.integers(1, 6, N), height=RNG.integers(150, 200, N))
     assert as_table(frame).kinds == ("continuous", "continuous", "count", "ordinal", "continuous")

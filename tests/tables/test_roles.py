@@ -31,6 +31,7 @@ COUNTS = RNG.poisson(6, 60)
         ("Unnamed: 0", RNG.permutation(200)[:60], "row numbers"),
         ("patientID", RNG.integers(1000, 9999, 60), "identifiers"),
         ("subject", ROWS // 10, "identifiers"),
+        ("subject", [*map(str, range(59)), "58a"], "text"),
         ("site", ["north", "south"] * 30, "text"),
         ("code", [f"S{row}" for row in ROWS], "text"),
         ("kind", pd.Categorical(COUNTS), "categories"),

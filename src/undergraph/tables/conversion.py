@@ -7,7 +7,15 @@ import pandas as pd
 
 from undergraph.arrays import Floats
 from undergraph.errors import InputError, spell
-from undergraph.tables.bookkeeping import CATEGORIES, DATES, IDENTIFIERS, TEXT, is_whole, names_identifier
+from undergraph.tables.bookkeeping import (
+    CATEGORIES,
+    DATES,
+    IDENTIFIERS,
+    TEXT,
+    is_whole,
+    names_identifier,
+    names_subject,
+)
 from undergraph.tables.cells import MISSING, Parsed, find_decimal_mark, fold, is_number, parse_column
 from undergraph.tables.columns import Columns, dense, some_cells
 from undergraph.tables.dates import are_dates, read_dates
@@ -39,7 +47,7 @@ def convert(columns: Columns, position: int, *, kept: bool = False) -> Floats | 
     kind = pd.api.types.infer_dtype(present)
     if kind.startswith("timedelta"):
         return pd.to_timedelta(cells).dt.total_seconds().to_numpy(float)
-    if are_dates(name, cells):
+    if are_dates(cells):
         return _seconds(cells, name) if kept else DATES
     if not kept and names_identifier(name):
         return IDENTIFIERS
@@ -61,7 +69,7 @@ def convert(columns: Columns, position: int, *, kept: bool = False) -> Floats | 
         return parsed.numbers
     if kept and (labels := pd.factorize(cells, sort=kind == "string"))[1].size == 2:
         return np.where(labels[0] < 0, np.nan, labels[0])
-    if not kept and not _mostly_numbers(cells, parsed):
+    if not kept and (names_subject(name) or not _mostly_numbers(cells, parsed)):
         return TEXT
     row = int(np.argmax(strays))
     count = f" (one of {strays.sum():,} such cells)" if strays.sum() > 1 else ""

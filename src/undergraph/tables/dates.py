@@ -10,7 +10,7 @@ import pandas as pd
 
 from undergraph.arrays import Floats
 from undergraph.tables.bookkeeping import at_edges, calendar_part, holds_dates, is_whole, mentions_time, names_date
-from undergraph.tables.cells import MISSING, fold, is_date, is_number
+from undergraph.tables.cells import MISSING, fold, is_date
 from undergraph.tables.columns import Columns, some_cells
 
 _SAMPLE = 50
@@ -59,14 +59,12 @@ def as_numbers(moments: pd.Series) -> Floats:
     return np.asarray(seconds if (seconds >= (7 * weeks + 5) * _DAY).any() else seconds - 2 * _DAY * weeks)
 
 
-def are_dates(name: Hashable, cells: pd.Series) -> bool:
+def are_dates(cells: pd.Series) -> bool:
     """Whether a column that is not numeric holds dates or times of day, by their type or by most cells' spelling."""
     present = some_cells(cells, _SAMPLE)
     if cells.dtype.kind == "M" or pd.api.types.infer_dtype(present) in _TYPED:
         return True
     sample = {fold(str(cell)) for cell in present} - MISSING
-    if names_date(name) and any(not is_number(cell) and re.search(r"\d", cell) for cell in sample):
-        return True
     dates = [cell for cell in sample if (is_date(cell) or _WORDED.fullmatch(cell)) and not _ADDRESS.fullmatch(cell)]
     return 2 * len(dates) > len(sample)
 
@@ -126,14 +124,14 @@ def read_clock(columns: Columns, position: int) -> Clock:
         return Clock(name, (position,), (cells.dt.total_seconds(),), certain=False)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.cat.codes.where(cells.notna()) if cells.dtype.ordered else cells.astype(object)
-    if cells.dtype.kind not in "fiub" and are_dates(name, cells):
+    if cells.dtype.kind not in "fiub" and are_dates(cells):
         of_day = _TIME_OF_DAY.fullmatch(fold(str(cells.dropna().iloc[0]))) if cells.count() else None
         return Clock(name, (position,), read_dates(cells), cyclic=of_day is not None)
     if cells.dtype.kind == "O" and calendar_part(name) in ("month", "quarter"):
         cells = cells.map(lambda cell: _PERIODS.get(str(cell)[:3].lower(), cell))
     numbers = pd.to_numeric(cells, errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
     if 2 * numbers.count() <= cells.count():
-        return Clock(name, (position,), (), certain=False)
+        return Clock(name, (position,), (), certain=names_date(name) and 2 * cells.nunique() > len(cells))
     values = numbers.to_numpy()
     for layout, size in (("%Y%m%d", 1e4), ("%Y%m", 1e2)):
         if numbers.min() > 1800 * size and numbers.max() < 2200 * size and is_whole(values):
@@ -168,8 +166,8 @@ def _refined(coarse: pd.Series, fine: pd.Series, clock: Clock) -> pd.Series:
     return coarse.rank(method="dense") * ranks.max() + ranks
 
 
-def _may_tell_time(name: Hashable, cells: pd.Series) -> bool:
-    return cells.dtype.kind == "m" or are_dates(name, cells)
+def _may_tell_time(cells: pd.Series) -> bool:
+    return cells.dtype.kind == "m" or are_dates(cells)
 
 
 def find_clocks(columns: Columns, skipped: Set[int]) -> list[Clock]:
@@ -178,7 +176,7 @@ def find_clocks(columns: Columns, skipped: Set[int]) -> list[Clock]:
     clocks = [
         read_clock(columns, at)
         for at in sorted({*others, *at_edges(columns.numeric)} - skipped)
-        if mentions_time(columns.names[at]) or (at in others and _may_tell_time(columns.names[at], columns.others[at]))
+        if mentions_time(columns.names[at]) or (at in others and _may_tell_time(columns.others[at]))
     ]
     parts = {calendar_part(clock.name): clock for clock in clocks if clock.readings}
     dates = [clock for clock in clocks if clock.readings and clock.readings[0].dtype.kind == "M"]

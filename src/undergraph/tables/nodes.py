@@ -86,7 +86,7 @@ def choose_nodes(
     recodes = shared == NOMINAL or isinstance(shared, tuple)
     for position in sorted(others.keys() - aside.keys()):
         name = columns.names[position]
-        is_answer = recodes and not names_identifier(name) and not are_dates(name, others[position])
+        is_answer = recodes and not names_identifier(name) and not are_dates(others[position])
         take(position, declared.get(position, shared if is_answer else None))
     columns = merged(columns, {position: column.values for position, column in coded.items()})
     worded = {position: column for position, column in coded.items() if column.kind}
