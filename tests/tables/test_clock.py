@@ -68,15 +68,17 @@ def test_an_index_is_a_clock(index):
 
 
 def test_gaps_show_in_the_ticks():
+    rng = np.random.default_rng(0)
     present = np.delete(ROWS, [7, 50, 51, 52])
-    table = as_table(FRAME.assign(when=HOURS + pd.to_timedelta(RNG.uniform(-9, 9, N), "s")).iloc[present])
+    table = as_table(FRAME.assign(when=HOURS + pd.to_timedelta(rng.uniform(-9, 9, N), "s")).iloc[present])
     assert_array_equal(table.ticks, present)
-    ticks = as_table(FRAME.assign(ts=1.7e9 + 10 * ROWS + RNG.uniform(-2, 2, N)).iloc[present]).ticks
+    ticks = as_table(FRAME.assign(ts=1.7e9 + 10 * ROWS + rng.uniform(-2, 2, N)).iloc[present]).ticks
     assert_array_equal(np.diff(ticks) > 1, np.diff(present) > 1)
 
 
 def test_the_option_names_or_denies_a_clock():
-    frame = FRAME.assign(x=np.cumsum(RNG.exponential(size=N)), when=DAYS[::-1]).iloc[::-1]
+    rng = np.random.default_rng(0)
+    frame = FRAME.assign(x=np.cumsum(rng.exponential(size=N)), when=DAYS[::-1]).iloc[::-1]
     for time in ("x", frame["x"].to_numpy()):
         table = as_table(frame, time=time)
         assert table.in_time and table.ticks is None
@@ -89,7 +91,7 @@ def test_the_option_names_or_denies_a_clock():
     with pytest.raises(InputError, match="a date or a number"):
         as_table(FRAME.assign(x="soon"), time="x")
     with pytest.raises(InputError, match="share their time"):
-        as_table(FRAME.assign(x=RNG.integers(0, 4, N)), time="x")
+        as_table(FRAME.assign(x=rng.integers(0, 4, N)), time="x")
 
 
 def test_an_ambiguous_spelling_is_not_guessed():
@@ -109,7 +111,8 @@ def test_dates_that_cannot_be_read_are_reported():
 
 
 def test_a_date_of_birth_makes_no_series():
-    frame = FRAME.assign(born=DAYS[0] + pd.to_timedelta(RNG.integers(0, 900, N), "D"), town=RNG.choice(list("xyz"), N))
+    rng = np.random.default_rng(0)
+    frame = FRAME.assign(born=DAYS[0] + pd.to_timedelta(rng.integers(0, 900, N), "D"), town=rng.choice(list("xyz"), N))
     first, *others = (as_table(rows, nominal=True) for rows in stored(frame))
     for table in others:
         assert_array_equal(table.values, first.values)
@@ -117,7 +120,8 @@ def test_a_date_of_birth_makes_no_series():
 
 
 def test_a_year_of_survey_is_no_clock():
-    frame = FRAME.assign(year=RNG.integers(2001, 2005, N), id=ROWS, town=RNG.choice(list("xyz"), N))
+    rng = np.random.default_rng(0)
+    frame = FRAME.assign(year=rng.integers(2001, 2005, N), id=ROWS, town=rng.choice(list("xyz"), N))
     table = as_table(frame)
     assert_array_equal(table.values, FRAME)
     assert table.in_time is table.segments is None
@@ -188,8 +192,9 @@ def test_recordings_in_a_list_or_a_cube(tmp_path):
 
 @pytest.mark.parametrize("jitter", [0, 4])
 def test_long_format_is_pivoted(jitter):
+    rng = np.random.default_rng(0)
     long = FRAME.assign(when=HOURS).melt("when", var_name="what", value_name="x").drop(index=5)
-    long["when"] += pd.to_timedelta(RNG.uniform(-jitter, jitter, len(long)), "s")
+    long["when"] += pd.to_timedelta(rng.uniform(-jitter, jitter, len(long)), "s")
     expected = FRAME.assign(a=FRAME.a.where(ROWS != 5))
     for rows in (*stored(long), long.rename(columns={"x": "value"}).assign(unit=long.what + " per cent")):
         table = as_table(rows, nominal=True)
@@ -214,7 +219,8 @@ def test_a_lazy_array_is_ordered_unread(tmp_path):
 
 
 def test_clicks_in_one_second_keep_their_order():
-    log = pd.DataFrame({"user": np.repeat(["u", "v"], 60), "ts": 1.7e9 + np.cumsum(RNG.choice([0, 1, 7, 30], N))})
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"user": np.repeat(["u", "v"], 60), "ts": 1.7e9 + np.cumsum(rng.choice([0, 1, 7, 30], N))})
     order = order_rows(log.iloc[::-1])
     assert_array_equal(order.rows, ROWS[::-1])
     assert_array_equal(order.segments, ROWS // 60)

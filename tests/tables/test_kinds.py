@@ -85,11 +85,12 @@ def test_a_word_among_few_numbers_is_a_level_only_if_common():
 
 
 def test_identifiers_and_free_text_are_no_nodes():
+    rng = np.random.default_rng(0)
     rows = np.arange(N)
     frame = FRAME.assign(
         remark=[f"remark {row % 60}" for row in rows], user_id=list("xyz") * 28, subject=list("pqrs") * 21, same="EN"
     )
-    table = as_table(frame.assign(site=RNG.integers(1, 5, N)), nominal=True)
+    table = as_table(frame.assign(site=rng.integers(1, 5, N)), nominal=True)
     assert table.names == ("a", "b", "site") and table.levels == {"site": (1, 2, 3, 4)}
 
 
@@ -100,7 +101,8 @@ def test_seasons_called_date_are_labels():
 
 
 def test_kinds_of_numbers():
-    frame = FRAME.assign(visits=RNG.poisson(9, N), rating=RNG.integers(1, 6, N), height=RNG.integers(150, 200, N))
+    rng = np.random.default_rng(0)
+    frame = FRAME.assign(visits=rng.poisson(9, N), rating=rng.integers(1, 6, N), height=rng.integers(150, 200, N))
     assert as_table(frame).kinds == ("continuous", "continuous", "count", "ordinal", "continuous")
     assert as_table(sp.csr_array(frame[["a", "visits"]].to_numpy())).kinds == ("continuous", "count")
     assert as_table(FRAME).kinds is None
@@ -133,7 +135,8 @@ def test_missing_codes_blank_nodes_only():
 
 
 def test_missing_codes_in_every_container(tmp_path):
-    values = RNG.integers(0, 4, (N, 3)) * 3
+    rng = np.random.default_rng(0)
+    values = rng.integers(0, 4, (N, 3)) * 3
     np.save(tmp_path / "values.npy", values)
     stored, floats = np.load(tmp_path / "values.npy", mmap_mode="r"), values.astype(np.float32)
     for data in (floats, sp.csr_array(values), stored):
