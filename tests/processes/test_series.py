@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.linalg import expm
 
 import undergraph as ug
+from undergraph.lags import Series
 from undergraph.problem import Options
 from undergraph.processes import fit_noisy_matrix
 from undergraph.processes.regression import find_symmetry, regress
@@ -35,16 +36,17 @@ def autoregression(matrix, n_rows, rng):
 def test_regression_is_least_squares_over_the_given_steps(rng):
     values, steps = rng.standard_normal((4, 200)), np.arange(2, 200, 3)
     past = np.vstack([values[:, steps - 1], values[:, steps - 2]])
-    regression = regress(values, steps, 2)
-    assert_allclose(regression.estimate, np.linalg.lstsq(past.T, values[:, steps].T)[0].T, atol=1e-7)
-    assert_allclose(regression.gram, past @ past.T, atol=1e-5)
+    regression = regress(Series(values, np.arange(200)).lagged(2, steps - 2))
+    past, now = past - past.mean(axis=1, keepdims=True), values[:, steps] - values[:, steps].mean(axis=1, keepdims=True)
+    assert_allclose(regression.estimate, np.linalg.lstsq(past.T, now.T)[0].T, atol=1e-7)
+    assert_allclose(regression.gram, past @ past.T * (len(steps) - 1) / len(steps), atol=1e-5)
 
 
 def test_the_symmetry_test_holds_its_level_under_unequal_noise(rng):
     ratios = []
     for _ in range(20):
         rows = processes.var(3000, noise=3 ** rng.uniform(-1, 1, 15), rng=rng).samples
-        ratios.append(find_symmetry(regress((rows / rows.std(axis=0)).T, np.arange(1, 3000), 1)).test.ratio)
+        ratios.append(find_symmetry(regress(Series((rows / rows.std(axis=0)).T, np.arange(3000)).lagged(1))).test.ratio)
     assert 0.85 < np.mean(ratios) < 1.12
 
 
@@ -193,7 +195,7 @@ def test_the_papers_methods(method):
     ("samples", "options", "message"),
     [
         (np.zeros((3, 4)), {}, "at least 6"),
-        (np.random.default_rng(0).random((8, 600)), {}, "limit is 500"),
+        (np.random.default_rng(0).random((8, 600)), {"process": "var"}, "limit is 500"),
         (np.ones((50, 2)), {"process": "arma"}, "Unknown process"),
         (np.where(np.eye(50, 3), np.inf, 1.0), {}, "inf"),
     ],
@@ -235,5 +237,5 @@ def test_cycles_and_outages_are_removed(hidden):
     rows = hidden.samples + 3 * np.sin(np.arange(8000) * np.pi / 12)[:, None]
     rows[500:600] = -999
     assert compare(ug.fit_series(rows), hidden, directed=True).errors == 0
-    with pytest.raises(ug.InputError, match="symmetric matrix"):
+    with pytest.raises(ug.InputError, match="symmetric 15 x 15 matrix"):
         ug.fit_series(np.cov(hidden.samples.T))

@@ -11,11 +11,11 @@ from undergraph.arrays import Floats, Ints, edge_matrix
 from undergraph.commutator.estimate import EntryNoise, KroneckerNoise, MatrixEstimate
 from undergraph.commutator.methods import fit_commutator
 from undergraph.commutator.settings import PaperSettings
-from undergraph.observations.series import Series
+from undergraph.lags import Series
 from undergraph.problem import Options
 from undergraph.processes import ProcessEstimate
 from undergraph.processes.chains import symmetrised
-from undergraph.processes.regression import first_lag
+from undergraph.processes.regression import first_lag, regress
 from undergraph.tables.walks import Walks
 
 
@@ -26,13 +26,13 @@ def chain_estimate(walks: Walks, directed: bool, among: Ints) -> MatrixEstimate:
 
 
 def series_estimate(series: Series, units: Floats, directed: bool, among: Ints | slice) -> MatrixEstimate:
-    regression = series.regression(1, among)
+    regression = regress(series.lagged(1, among))
     matrix, by_row, by_column = first_lag(regression)
     matrix, products = matrix * units / units[:, None], np.outer(units, units)
     return MatrixEstimate(
         matrix if directed else (matrix + matrix.T) / 2,
         KroneckerNoise(by_row / products, by_column * products),
-        int(regression.n_samples),
+        len(series.steps(1)[among]),
         partial(series_estimate, series, units, directed),
     )
 

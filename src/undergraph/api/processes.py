@@ -1,9 +1,8 @@
 """`fit_chain` and `fit_series`: the one-step graph of a process that was seen at unknown times."""
 
 import os
-from collections.abc import Hashable, Iterable
-from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +11,24 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from undergraph.api.assemble import assemble
-from undergraph.api.options import NamedPairs, Seed, check_choice, solver_options
+from undergraph.api.gaps import OUTCOMES, TIMINGS, fit_gaps
+from undergraph.api.lags import fit_lags_or_gaps
+from undergraph.api.options import NamedPairs, Names, Seed, check_choice, solver_options
 from undergraph.api.progress import progress_reporter
-from undergraph.arrays import Floats, no_pairs, pair_keys
-from undergraph.errors import InputError
-from undergraph.observations.series import Series, prepare_series, unit_root_notice
-from undergraph.problem import GraphEstimate, Options, Progress
-from undergraph.processes import ProcessEstimate, Symmetrised, TransitionCounts, fit_process
+from undergraph.api.series import read_series
+from undergraph.errors import InputError, spell
+from undergraph.lags.shocks import SIGNIFICANCE
+from undergraph.problem import Progress
+from undergraph.processes import TransitionCounts, fit_process
 from undergraph.processes.chains import reversibility, state_notices, symmetrised
-from undergraph.processes.choice import Timing
-from undergraph.processes.regression import find_symmetry, regress_without_level
+from undergraph.processes.report import no_graph
 from undergraph.result import Diagnostics, Recovery
+from undergraph.selection import cut
 from undergraph.tables import as_table
 from undergraph.tables.walks import read_walks
-from undergraph.wording import counted, p_value_text
+from undergraph.wording import p_value_text
 
 METHODS = ("auto", "backward", "bagging")
-_TIMINGS: dict[str, Timing] = {"var": "steps", "ou": "continuous", "seasonal-var": "none"}
-_DIRECTED_BELOW = 1e-3
-"""The p-value of symmetry below which a fit is directed."""
-_OUTCOMES = {True: "so the graph is directed", False: "so an undirected graph is only an approximation"}
 _NO_MEMORY = (
     "Each state looks independent of the one before: the observations are too few, or too far apart, to hold any "
     "information on the graph. No edge is given, and the transition matrix is the identity."
@@ -95,20 +92,20 @@ def fit_chain(
     walks = read_walks(states, segments)
     counts = walks.counts()
     p_value = reversibility(counts)
-    is_directed = bool(p_value < _DIRECTED_BELOW if directed is None else directed)
+    is_directed = bool(p_value < SIGNIFICANCE if directed is None else directed)
     rough, notices = symmetrised(counts, directed=is_directed), []
-    if p_value < _DIRECTED_BELOW:
+    if p_value < SIGNIFICANCE:
         evidence = p_value_text(p_value)
-        notices.append(f"The chain is not reversible ({evidence}), {_OUTCOMES[is_directed]}.")
+        notices.append(f"The chain is not reversible ({evidence}), {OUTCOMES[is_directed]}.")
     with progress_reporter(progress) as report:
         options = solver_options(
             walks.labels, directed=is_directed, forbidden=forbidden, required=required, nonnegative=True, fdr=fdr,
             n_jobs=n_jobs, progress=report, rng=rng,
         )  # fmt: skip
         if len(counts) < 2:
-            found = _no_graph(1)
+            found = no_graph(1)
         elif not (TransitionCounts(counts).has_memory or len(options.required)):
-            found = _no_graph(len(counts), _NO_MEMORY)
+            found = no_graph(len(counts), _NO_MEMORY)
         elif method == "auto":
             found = fit_process(TransitionCounts(counts), rough, options, "steps", directed=is_directed)
         else:
@@ -130,163 +127,108 @@ def fit_chain(
         },
     )
     transition = sp.csr_array(transition / transition.sum(axis=1, keepdims=True))
-    return assemble(walks.labels, found.graph, diagnostics, transition=transition, gap_law=found.gap_law)
+    return assemble(walks.labels, cut(found.graph, fdr), diagnostics, transition=transition, gap_law=found.gap_law)
 
 
 def fit_series(
     samples: Any,
     *,
-    process: str = "var",
+    lags: int | None = None,
+    process: str | None = None,
+    time: Any = None,
     segments: Any = None,
+    covariates: Any = None,
+    missing: Any = None,
+    transform: bool = True,
     directed: bool | None = None,
     method: str = "auto",
     fdr: float | None = None,
     forbidden: NamedPairs = None,
     required: NamedPairs = None,
     nonnegative: bool = False,
-    keep: Hashable | Iterable[Hashable] | None = None,
-    drop: Hashable | Iterable[Hashable] | None = None,
+    keep: Names = None,
+    drop: Names = None,
     n_jobs: int | None = None,
     progress: bool | Progress | None = None,
     rng: Seed = None,
     **paper_options: Any,
 ) -> Recovery:
-    """Find which variables act on each other in one step of a linear process that was seen at unknown times.
+    """Find who drives whom: which columns' earlier values act on which others, and after how many rows.
 
-    The regression of each row on the last is ``D f(W) D^-1``: W is the sparse graph, f comes from the gaps,
-    and D holds the columns' units. The result has D W D^-1 as ``transition``.
+    The model is a sparse autoregression, x[t] = A[1] x[t - 1] + ... + A[lags] x[t - lags] + shocks. An edge leads
+    from its source to its target, ``lag`` rows later, and ``instantaneous`` is the graph of the shocks.
+
+    If the data show that unknown, random numbers of steps lie between the rows, the result is instead the graph W of
+    one step: the regression of each row on the last is then ``D f(W) D^-1``, where f comes from the gaps and D holds
+    the columns' units. ``model`` says which it is.
 
     Parameters
     ----------
     samples
-        Rows in the order of time, in any form that `fit` takes. No lag is taken across an empty row.
+        Rows at successive times, in any form that `fit` takes. No lag is taken across an empty row.
+    lags
+        The longest lag. By default the data choose it, up to 12. Giving it rules out random gaps.
     process
-        ``"var"``: x <- W x + noise, seen after random numbers of steps. ``"ou"``: the Ornstein-Uhlenbeck
-        process dx = k (W - I) x dt + noise, seen after random times. ``"seasonal-var"``:
-        x <- (u + v W) x + noise with periodic u and v, seen once a period and with error.
+        Fit this model of gaps, and no other. ``"var"``: x <- W x + noise, seen after random numbers of steps.
+        ``"ou"``: the Ornstein-Uhlenbeck process dx = k (W - I) x dt + noise, seen after random times.
+        ``"seasonal-var"``: x <- (u + v W) x + noise with periodic u and v, seen once a period and with error.
+    time
+        The column or index level that orders the rows, or True if they are in order. By default a clock is looked for.
     segments
         A column's name, or a label for each row, that tells separate recordings apart.
+    covariates
+        Names of columns, or an array, whose effects at once and at every lag are allowed for.
     directed
-        By default the result is directed if no units make the regression symmetric. The source of a
-        directed edge acts on its target.
+        False asks for mutual influences, under ``process="var"``. Under any `process` the result is by default
+        directed if no units make the regression symmetric.
     method
-        ``"auto"`` estimates f with the graph. ``"backward"`` and ``"bagging"`` are the commutator
-        estimators, which take `paper_options`.
-    fdr, forbidden, required, nonnegative, keep, drop, n_jobs, progress, rng
-        As for `fit`. The pairs are (source, target) in a directed result.
+        ``"backward"`` and ``"bagging"`` are the commutator estimators for a `process`, and take `paper_options`.
+    missing, transform, fdr, forbidden, required, nonnegative, keep, drop, n_jobs, progress, rng
+        As for `fit`. The pairs are (source, target) in a directed result, and hold for every lag.
 
     Examples
     --------
     >>> import undergraph as ug
-    >>> hidden = ug.simulate.processes.var(5000)
-    >>> ug.simulate.compare(ug.fit_series(hidden.samples), hidden).errors
+    >>> hidden = ug.simulate.lags.autoregression(5000)
+    >>> ug.simulate.compare(ug.fit_series(hidden.samples), hidden, directed=True).errors
     0
     """
-    check_choice("process", process, tuple(_TIMINGS))
     _check(method, directed, paper_options)
-    table = as_table(samples, keep=keep, drop=drop, segments=segments)
+    if process is not None:
+        check_choice("process", process, tuple(TIMINGS))
+    elif method != "auto" or (directed is not None and not directed):
+        process = "var"
+    if lags is not None and (isinstance(lags, bool) or not isinstance(lags, Integral) or lags < 1):
+        raise InputError(f"{spell('lags')} must be a whole number from 1 up; it is {lags!r}.")
+    if lags is not None and process is not None:
+        raise InputError(
+            f"{spell(lags=lags)} asks for directed links at regular steps. Leave it out, or leave out "
+            f"{spell('process')}, {spell('method')} and {spell('directed')}, which belong to the models of gaps."
+        )
+    if time is False:
+        raise InputError(f"{spell(time=False)} says that the rows are independent. Use {spell('fit')} for those.")
+    table = as_table(
+        samples, keep=keep, drop=drop, segments=segments, covariates=covariates, time=time, missing=missing
+    )
     with progress_reporter(progress) as report:
         options_for = partial(
             solver_options, table.names, forbidden=forbidden, required=required, nonnegative=nonnegative, fdr=fdr,
             n_jobs=n_jobs, progress=report, rng=rng,
         )  # fmt: skip
-        series = prepare_series(table.values, table.names, table.segments, options_for(directed=True))
-        record, details = series.record, dict[str, Any]()
-        if len(record) < 2:
-            found = _no_graph(len(record), "Fewer than two columns vary, so there is no pair to link.")
-        elif series.lost is not None:
-            if method != "auto" or directed:
-                raise InputError(
-                    "The rows have a constant sum, which only an undirected fit with method='auto' allows for. "
-                    "Leave out those options, or pass the amounts behind the rows."
-                )
-            found = _fit_without_level(series, series.lost, _TIMINGS[process], options_for(active=record.active))
-        else:
-            found, details = _fit_prepared(
-                series, process, directed, method, partial(options_for, active=record.active), paper_options
+        data = read_series(table, options_for(directed=True), process, transform=transform, codes=missing is None)
+        if len(data.rows.active) < 2:
+            return data.recovery(
+                no_graph(len(data.rows.active), "Fewer than two columns vary: there is no pair to link."), fdr
             )
-
-    active, units = record.active, record.all_units
-    entries = found.transition.tocoo()
-    rows, columns = (active[index] for index in entries.coords)
-    transition = sp.csr_array((entries.data * units[rows] / units[columns], (rows, columns)), shape=(len(units),) * 2)
-    diagnostics = Diagnostics(
-        n_rows=len(series.history), set_aside=table.set_aside | record.set_aside, steps=tuple(record.steps),
-        notices=table.notices + tuple(record.notices), details={"process": process} | details,
-    )  # fmt: skip
-    return assemble(
-        table.names, found.graph, diagnostics, active=active, units=units, transition=transition, gap_law=found.gap_law
-    )
+        options_for = partial(options_for, active=data.rows.active)
+        if process is not None:
+            return data.recovery(fit_gaps(data, process, directed, options_for, method, paper_options), fdr)
+        return fit_lags_or_gaps(data, None if lags is None else int(lags), directed, options_for)
 
 
 def _check(method: str, directed: object, paper_options: dict[str, Any]) -> None:
     check_choice("method", method, METHODS)
     if directed is not None and not isinstance(directed, bool | np.bool_):
-        raise InputError(f"directed must be True, False, or None to test; it is {directed!r}.")
+        raise InputError(f"{spell('directed')} must be True, False, or None to test; it is {directed!r}.")
     for option in paper_options if method == "auto" else ():
-        raise InputError(f"method={method!r} has no option {option!r}.")
-
-
-def _no_graph(n_nodes: int, *notices: str) -> ProcessEstimate:
-    graph = GraphEstimate(n_nodes, no_pairs(), np.empty(0), "no search", np.empty(0), np.empty(0), notices=notices)
-    return ProcessEstimate(graph, sp.csr_array((n_nodes, n_nodes)))
-
-
-def _fit_without_level(series: Series, lost: Floats, timing: Timing, options: Options) -> ProcessEstimate:
-    """The lost level acts on the next row along K @ lost. A first fit finds that direction, and a second ignores it."""
-    regression, rough = regress_without_level(series.values, series.steps(1), lost)
-    found = fit_process(regression, rough, options, timing)
-    if notice := unit_root_notice(series, regression):
-        series.record.notices.append(notice)
-    if found.predicted is None or not len(found.graph.pairs):
-        return found
-    return fit_process(regression.blind_to(found.predicted @ lost), rough, options, timing)
-
-
-def _fit_prepared(
-    series: Series,
-    process: str,
-    directed: bool | None,
-    method: str,
-    options_for: "partial[Options]",
-    paper_options: dict[str, Any],
-) -> tuple[ProcessEstimate, dict[str, Any]]:
-    regression, notices = series.regression(1), series.record.notices
-    symmetry = find_symmetry(regression)
-    p_value = symmetry.test.p_value
-    # Centring short recordings, and observation error, each bias the regression away from symmetry.
-    tolerated = np.inf if process == "seasonal-var" else 1.1 + 10 * series.n_means / len(series.history)
-    asymmetric = symmetry.one_way or (p_value < _DIRECTED_BELOW and symmetry.test.ratio > tolerated)
-    is_directed = bool(asymmetric if directed is None else directed)
-    if asymmetric:
-        notices.append(f"The influences between the columns are not mutual, {_OUTCOMES[is_directed]}.")
-    if notice := unit_root_notice(series, regression):
-        notices.append(notice)
-    if regression.n_samples < 10 * len(series.values):
-        notices.append(
-            f"{counted(int(regression.n_samples), 'step')} of {len(series.values)} variables can show only the "
-            "strongest links; a missing edge says little."
-        )
-    rough = symmetry.rough
-    options = options_for(directed=is_directed)
-    if len(unseen := series.never_adjacent()):
-        names = series.record.listed(unseen[0])
-        notices.append(
-            f"Some columns, such as {names}, are never seen at consecutive times; no edge between them can show."
-        )
-        unseen = unseen[~np.isin(pair_keys(unseen), pair_keys(options.required))]
-        options = replace(options, forbidden=np.vstack([options.forbidden, unseen]))
-    if is_directed:
-        rough = Symmetrised(regression.estimate, regression.std_error, np.ones(len(series.values)))
-        options = replace(options, forbidden=options.forbidden[:, ::-1], required=options.required[:, ::-1])
-    if method == "auto":
-        evidence = series.regression(2) if process == "seasonal-var" else regression
-        found = fit_process(evidence, rough, options, _TIMINGS[process], directed=is_directed)
-    else:
-        from undergraph.api.process_commutator import fit_by_commutator, series_estimate
-
-        estimate = series_estimate(series, rough.units, is_directed, slice(None))
-        found = fit_by_commutator(estimate, rough.units, method, options, is_directed, paper_options)
-    if is_directed:
-        found = replace(found, graph=replace(found.graph, pairs=found.graph.pairs[:, ::-1]))
-    return found, {"symmetry_p_value": p_value}
+        raise InputError(f"{spell(method=method)} has no option {spell(option)!r}.")

@@ -51,6 +51,10 @@ def doubts(
         yield f"Another graph, which differs in {differing} pairs, fits as well. The data do not decide between them."
 
 
+def is_unidentified(notices: tuple[str, ...]) -> bool:
+    return any("do not identify" in notice for notice in notices)
+
+
 def _is_faint(best: ProcessFit) -> bool:
     """A chain with little memory is fitted by a few heavy edges, which then look surer than they are."""
     evidence = best.model.evidence

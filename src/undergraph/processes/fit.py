@@ -9,8 +9,9 @@ from undergraph.errors import InputError
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
 from undergraph.processes.choice import Timing, best_model, choose, is_hopeless
-from undergraph.processes.doubts import doubts
+from undergraph.processes.doubts import doubts, is_unidentified
 from undergraph.processes.evidence import Evidence, NoisyEntries, TransitionCounts
+from undergraph.processes.laws import Polynomial
 from undergraph.processes.model import Model
 from undergraph.processes.objective import ProcessFit
 from undergraph.processes.report import ONE_STEP, ProcessEstimate, observed_steps, report
@@ -44,8 +45,20 @@ def fit_process(
         rival_odds[space.required] = 0
         space = replace(space, required=space.required | weighed)
         best = ProcessFit.polished(best.support, best.point, tight=True)
-        edges = _less_rivals(report_edges(best, space, prior, None), space, rival_odds, options.fdr)
-        return report(best, edges, rough, timing, tuple(doubts(best, rivals, rough, edges, timing)))
+        edges = _less_rivals(report_edges(best, space, prior, None), space, rival_odds, None)
+        notices = tuple(doubts(best, rivals, rough, edges, timing))
+        found = report(best, edges, rough, timing, notices)
+        if timing != "steps" or counts is not None:
+            return found
+        return replace(found, is_one_step=not is_unidentified(notices) and _fits_one_step(best))
+
+
+def _fits_one_step(best: ProcessFit) -> bool:
+    """Whether the same graph does as well with no gaps, given loops that are absent, equal or free."""
+    plain = [
+        best.recast(law, loops=loops) for law, loops in ((ONE_STEP, False), (Polynomial(1), False), (ONE_STEP, True))
+    ]
+    return bool(min(fit.score for fit in plain) < best.score + 4)
 
 
 def _less_rivals(edges: Edges, space: PairSpace, rival_odds: Floats, fdr: float | None) -> Edges:

@@ -1,118 +1,67 @@
 """Regress each row of a series on the rows before it, and find the units that make the result symmetric."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
 from scipy.special import chdtrc
 
-from undergraph.arrays import Floats, Ints
-from undergraph.incomplete import conditional_fill
+from undergraph.arrays import Floats
+from undergraph.lags import Lagged
 from undergraph.problem import GoodnessOfFit
 from undergraph.processes.evidence import Regression
 from undergraph.processes.starts import Symmetrised
 from undergraph.search import damped_newton
 
-_CHUNK_CELLS = 2**20
 _RIDGE = 1e-9
 
 
-def _stacked(values: Floats, steps: Ints, lags: int) -> Floats:
-    """For each step its row above the `lags` rows before it; `values` has a row for each variable."""
-    return np.concatenate([values[:, steps - lag] for lag in range(lags + 1)], dtype=float)
+def regress(lagged: Lagged, lost: Floats | None = None) -> Regression:
+    """Least squares of each row on all the lags of the stack. Two let the fit tell observation error from the process.
 
-
-def _chunks(values: Floats, steps: Ints, lags: int) -> Iterator[Floats]:
-    size = max(1, _CHUNK_CELLS // (len(values) * (lags + 1)))
-    return (_stacked(values, steps[start : start + size], lags) for start in range(0, len(steps), size))
-
-
-def lagged_moments(values: Floats, steps: Ints, lags: int) -> tuple[Floats, Floats]:
-    """The mean products of the stacked rows, and the part of them that was seen.
-
-    With empty cells the first is the Gaussian maximum likelihood estimate, by expectation-maximisation.
+    For rows from which a common level was removed, `lost` is what one unit of that level adds to each column.
     """
-    width, gaps = len(values) * (lags + 1), []
-    complete, observed = np.zeros((2, width, width))
-    for chunk in _chunks(values, steps, lags):
-        if (partial := np.isnan(chunk).any(axis=0)).any():
-            gaps.append(chunk[:, partial])
-            chunk, zeroed = chunk[:, ~partial], np.nan_to_num(gaps[-1])
-            observed += zeroed @ zeroed.T
-        complete += chunk @ chunk.T
-    moments = seen = (complete + observed) / len(steps)
-    for _ in range(40 if gaps else 0):
-        precision = np.linalg.inv(moments + np.eye(width) * max(1e-6, (width / len(steps)) ** 2 / 4))
-        seen, unseen = complete.copy(), np.zeros_like(complete)
-        for chunk in gaps:
-            filled, lacking = conditional_fill(chunk.T, precision)
-            seen += filled.T @ filled
-            unseen += lacking
-        seen /= len(steps)
-        before, moments = moments, seen + unseen / len(steps)
-        change = precision @ (moments - before)
-        if np.vdot(change, change.T) * len(steps) < 1e-3 * width**2:
-            break
-    return moments, seen
-
-
-def regress(values: Floats, steps: Ints, lags: int, *, spent_share: float = 0.0) -> Regression:
-    """`values` are centred, and `steps` lists the rows that have `lags` rows before them.
-
-    Two lags let the fit tell observation error from the process. `spent_share` is the number of means
-    that were removed over the number of steps; it biases the coefficients, which is corrected to first order.
-    """
-    n_nodes, n_steps = len(values), len(steps)
-    moments, seen = lagged_moments(values, steps, lags)
-    past = moments[n_nodes:, n_nodes:] + _RIDGE * np.eye(lags * n_nodes)
-    coefficients = np.linalg.solve(past, moments[n_nodes:, :n_nodes]).T
-    to_residual = np.hstack([np.eye(n_nodes), -coefficients])
-    residual = to_residual @ moments @ to_residual.T + _RIDGE * np.eye(n_nodes)
-    freedom = n_steps * (1 - spent_share) - lags * n_nodes
-
-    if freedom > 1.5 * n_nodes + 5:
-        inverse = np.linalg.inv(residual)
-        precision = inverse @ (to_residual @ seen @ to_residual.T + _RIDGE * np.eye(n_nodes)) @ inverse
-        precision *= (freedom - n_nodes - 1) / n_steps / _volatility(values, steps, lags, to_residual, inverse, past)
-    elif freedom > 20:
-        precision = np.diag(freedom / n_steps / residual.diagonal())
+    n_nodes, n_samples, now, past = len(lagged.now), lagged.n_samples, lagged.now.astype(float), lagged.past
+    products = past.astype(float) @ past.T
+    inverse = np.linalg.inv(products + _RIDGE * np.eye(len(past)) + (0 if lost is None else _along(_summed(lost))))
+    coefficients = now @ past.T @ inverse
+    residuals, freedom = now - coefficients @ past, max(n_samples - len(past), 0)
+    scatter = n_samples * residuals @ residuals.T
+    if freedom > 2 * n_nodes:
+        covariance = scatter / (freedom - n_nodes - 1)  # Its inverse has no bias.
     else:
-        precision = np.diag(1 / np.maximum(moments.diagonal()[:n_nodes], 0.1))
-    if spent_share and lags == 1:
-        long_run = np.linalg.lstsq(np.eye(n_nodes) - coefficients, residual, rcond=spent_share)[0]
-        coefficients = coefficients + spent_share * np.linalg.solve(past, long_run.T).T
-    gram = n_steps * (seen[n_nodes:, n_nodes:] + _RIDGE * np.eye(lags * n_nodes))
-    return Regression(coefficients, precision, gram, n_steps, np.linalg.inv(past)[:n_nodes] if lags > 1 else None)
+        covariance = np.diag(scatter.diagonal() + 1) / (freedom + 1)
+    precision = np.linalg.inv(covariance + _RIDGE * np.eye(n_nodes) + (0 if lost is None else _along(lost)))
+    seen = np.tile(np.sqrt(lagged.seen), lagged.window)
+    regression = Regression(
+        coefficients,
+        precision * np.outer(seen[:n_nodes], seen[:n_nodes]),
+        n_samples * (products * np.outer(seen, seen) + _RIDGE * np.eye(len(past))),
+        n_samples,
+        inverse[:n_nodes] if lagged.window > 1 else None,
+    )
+    return regression if lost is None else regression.blind_to(lost)
 
 
-def _volatility(values: Floats, steps: Ints, lags: int, to_residual: Floats, inverse: Floats, past: Floats) -> float:
-    """How much noisier the coefficients are because large residuals follow large rows, as random gaps make them do."""
-    sample = _stacked(values, steps[:: 1 + len(steps) * len(values) // _CHUNK_CELLS], lags)
-    sample = sample[:, ~np.isnan(sample).any(axis=0)]
-    if sample.shape[1] < 50:
-        return 1.0
-    residuals, regressors = to_residual @ sample, sample[len(values) :]
-    surprise = np.sum(residuals * (inverse @ residuals), axis=0)
-    leverage = np.sum(regressors * (np.linalg.inv(past) @ regressors), axis=0)
-    return max(1.0, float(np.mean(surprise * leverage) / (surprise.mean() * leverage.mean() + 1e-300)))
+def _summed(lost: Floats) -> Floats:
+    """The weights under which the columns sum to zero."""
+    return np.divide(1, lost, np.zeros(len(lost)), where=lost != 0)
 
 
-def regress_without_level(values: Floats, steps: Ints, lost: Floats) -> tuple[Regression, Symmetrised]:
-    """For rows from which a common level was removed; `lost` is what one unit of it adds to each of `values`."""
-    n_nodes, n_steps = len(values), len(steps)
-    moments, seen = lagged_moments(values, steps, 1)
-    constant = np.outer(1 / lost, 1 / lost) / np.sum(lost**-2.0) + _RIDGE * np.eye(n_nodes)
-    coefficients = np.linalg.solve(moments[n_nodes:, n_nodes:] + constant, moments[n_nodes:, :n_nodes]).T
-    residual = moments[:n_nodes, :n_nodes] - coefficients @ moments[n_nodes:, :n_nodes]
-    if n_steps < 3 * n_nodes:
-        residual = np.eye(n_nodes)
-    precision = np.linalg.inv(residual + np.outer(lost, lost) / (lost @ lost) + _RIDGE * np.eye(n_nodes))
-    precision *= max(1 - 2 * n_nodes / n_steps, 1 / 3)
-    regression = Regression(coefficients, precision, n_steps * seen[n_nodes:, n_nodes:], n_steps).blind_to(lost)
-    units = lost / np.exp(np.log(lost).mean())
-    matrix = (coefficients - np.outer(coefficients @ lost, 1 / lost) / n_nodes) * units / units[:, None]
-    return regression, Symmetrised((matrix + matrix.T) / 2, np.full(matrix.shape, (2 * n_steps) ** -0.5), units)
+def _along(direction: Floats) -> Floats:
+    return np.outer(direction, direction) / (direction @ direction)
+
+
+def without_level(matrix: Floats, lost: Floats) -> Floats:
+    """Remove the common level from each column of a matrix that has a row for each variable."""
+    return matrix - np.outer(lost, _summed(lost) @ matrix) / np.count_nonzero(lost)
+
+
+def symmetrised_without_level(regression: Regression, lost: Floats) -> Symmetrised:
+    """The columns of a constant sum share their units, which `lost` therefore gives."""
+    units = np.where(lost > 0, lost / np.exp(np.log(lost[lost > 0]).mean()), 1)
+    matrix = without_level(regression.estimate.T, _summed(lost)).T * units / units[:, None]
+    return Symmetrised((matrix + matrix.T) / 2, np.full(matrix.shape, (2 * regression.n_samples) ** -0.5), units)
 
 
 def first_lag(regression: Regression) -> tuple[Floats, Floats, Floats]:

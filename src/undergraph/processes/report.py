@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from undergraph.arrays import Floats, pair_keys
+from undergraph.arrays import Floats, no_pairs, pair_keys
 from undergraph.filters import Filter
+from undergraph.model import Model
 from undergraph.problem import GraphEstimate
 from undergraph.processes.choice import Timing
 from undergraph.processes.doubts import NOT_SPARSE
@@ -31,6 +32,15 @@ class ProcessEstimate:
     """Entry k is the probability of a gap of k steps."""
     predicted: Floats | None = None
     """The fitted K."""
+    n_parameters: int = 0
+    """Those of the filter, the loops and the units."""
+    is_one_step: bool = True
+    """Whether the data could as well have been seen at every step."""
+
+
+def no_graph(n_nodes: int, *notices: str) -> ProcessEstimate:
+    graph = GraphEstimate(n_nodes, no_pairs(), np.empty(0), "no search", np.empty(0), np.empty(0), notices=notices)
+    return ProcessEstimate(graph, sp.csr_array((n_nodes, n_nodes)))
 
 
 def report(
@@ -69,6 +79,7 @@ def report(
         _walk_errors(fit, edges) if model.is_walk else edges.std_error * abs(factor),
         edges.probability,
         directed=model.directed,
+        model=described(timing, details.get("gaps"), fit.goodness_of_fit.fits),
         filter=filter,
         scale=point.units * np.sqrt(height),
         self_loops=matrix.diagonal() if matrix.diagonal().any() else None,
@@ -78,7 +89,20 @@ def report(
         notices=notices,
         details=details,
     )
-    return ProcessEstimate(graph, sp.csr_array(matrix * point.units[:, None] / point.units), gap_law, point.transition)
+    transition = sp.csr_array(matrix * point.units[:, None] / point.units)
+    n_parameters = model.law.n_free(point.parameters) + len(matrix) * len(model.node_rows)
+    return ProcessEstimate(graph, transition, gap_law, point.transition, n_parameters)
+
+
+def described(timing: Timing, gaps: str | None, exact: bool) -> Model:
+    if gaps is not None:
+        return Model(f"a process seen after gaps of {gaps}", "gaps", "polynomial", exact=exact)
+    name = (
+        "a process in continuous time, seen after random gaps"
+        if timing == "continuous"
+        else "a smooth function of the graph"
+    )
+    return Model(name, "gaps", "polynomial", exact=exact)
 
 
 def _walk_errors(fit: ProcessFit, edges: Edges) -> Floats:

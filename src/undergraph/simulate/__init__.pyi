@@ -1,3 +1,4 @@
+from . import lags as lags
 from . import markov as markov
 from . import mess as mess
 from . import oracles as oracles
