@@ -58,7 +58,7 @@ def pivot(columns: Columns, line: Timeline, codes: Ints | None, values: Floats, 
             "shared to give each a column. Round the times to a common clock."
         )
     wide = np.full(shape, np.nan)
-    wide.flat[cells.index] = cells.to_numpy()
+    wide.ravel()[cells.index.to_numpy()] = cells.to_numpy()
     labels = columns.column(label).ffill().iloc[rows[examples]].tolist()
     names = tuple(int(text) if isinstance(text, float) and text.is_integer() else text for text in labels)
     notice = f"The table is in long format: each {by!r} became a column of its {name!r}."
