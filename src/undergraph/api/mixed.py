@@ -19,7 +19,7 @@ from undergraph.api.request import Request
 from undergraph.arrays import Floats, Ints, Pairs, locate, pairs_from_keys, undirected_keys
 from undergraph.errors import InputError, spell
 from undergraph.memory import free_memory
-from undergraph.mixed import Links, among, pooled_levels, wanders
+from undergraph.mixed import NUMBERS_AT_ONCE, Links, among, pooled_levels, ranks_blur_classes, wanders
 from undergraph.model import Model
 from undergraph.prepare import Rows, prepare_rows
 from undergraph.present.names import edge_ends
@@ -48,12 +48,7 @@ def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
     codes = dense(take_columns(table.values, nominal))
     names = tuple(table.names[at] for at in numeric)
     numbers = replace(table, values=take_columns(table.values, numeric), names=names, kinds=None)
-    scores = None
-    if names:
-        settings = _for_numbers(request, names, "scores").preparation(numbers, options)
-        scores = prepare_rows(
-            numbers.values, names, labels=codes, changes=False, prewhiten=False, adjust=False, fill=False, **settings
-        )
+    scores = _scores(request, numbers, codes, options) if names else None
     rows, values = _aligned(numbers, scores)
     classes = np.array([pooled_levels(column[rows]) for column in codes.T])
     varies = classes.max(axis=1) > 0
@@ -134,6 +129,17 @@ def _for_numbers(request: Request, names: tuple[Hashable, ...], part: str) -> Re
         return request
     model = replace(like.model, kind="covariance", name=like.model.name.removesuffix(_BESIDE))
     return replace(request, like=replace(like, nodes=names, kinds=None, recipe=like.recipe[part], model=model))
+
+
+def _scores(request: Request, numbers: Table, codes: Floats, options: Options) -> Rows:
+    """The numbers by the usual recipe, with each row still beside its labels, and ranked only if that is no loss."""
+    settings = _for_numbers(request, numbers.names, "scores").preparation(numbers, options)
+    settings |= {"labels": codes, "changes": False, "prewhiten": False, "adjust": False, "fill": False}
+    ranked = prepare_rows(numbers.values, numbers.names, **settings)
+    if request.like is not None or not ranked.recipe.ranked or len(numbers.names) > NUMBERS_AT_ONCE:
+        return ranked
+    plain = prepare_rows(numbers.values, numbers.names, **settings | {"like": replace(ranked.recipe, ranked=())})
+    return plain if ranks_blur_classes(codes[ranked.source].T, plain.values, ranked.values) else ranked
 
 
 def _aligned(numbers: Table, scores: Rows | None) -> tuple[Ints, Floats]:

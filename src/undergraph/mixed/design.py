@@ -6,8 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import orth
 
-from undergraph.arrays import Floats, Ints
-from undergraph.mixed.kernels import surprise
+from undergraph.arrays import Floats, Ints, Mask
 from undergraph.mixed.strata import ROWS_PER_STRATUM
 
 RIDGE = 1e-4
@@ -42,6 +41,25 @@ def wanders(classes: Ints) -> bool:
     shares = np.bincount(classes + 1) / len(classes)
     changes = np.count_nonzero(np.diff(classes))
     return bool(2 * np.count_nonzero(shares) < changes < (1 - shares @ shares) * len(classes) / 4)
+
+
+def has_two_values(numbers: Floats) -> Mask:
+    """For each row of an array with shape (nodes, rows)."""
+    low, high = np.fmin.reduce(numbers, axis=1)[:, None], np.fmax.reduce(numbers, axis=1)[:, None]
+    return ~np.any((numbers > low) & (numbers < high), axis=1)
+
+
+def ranks_blur_classes(codes: Floats, plain: Floats, ranked: Floats) -> bool:
+    """Whether categories explain the numbers better than their ranks, by Schwarz's price for each number.
+
+    Ranks straighten a skewed column, but they bend one that is a mixture of classes far apart, and the bend comes
+    back as false edges. Each number is credited -log(1 - R^2) with its best category, or column of two values.
+    """
+    columns = [*codes, *(np.sign(values) / 2 + 0.5 for values in plain[has_two_values(plain)])]
+    classes = np.array([pooled_levels(column) for column in columns])
+    design = Design(classes[classes.max(axis=1) > 0], plain[:0])
+    gains = [-np.log1p(RIDGE - design.traces_with(numbers).max(axis=1, initial=0)).sum() for numbers in (plain, ranked)]
+    return bool(design.n_samples * (gains[0] - gains[1]) > len(plain) * np.log(design.n_samples))
 
 
 class Design:
@@ -85,6 +103,7 @@ class Design:
     ) -> None:
         self.n_nominal, n_rows = nominal.shape
         self.in_time = in_time
+        self.is_measurement = np.append(np.zeros(len(nominal), bool), ~has_two_values(numeric))
         self.widths = np.concatenate([nominal.max(axis=1), np.ones(len(numeric), np.int64)])
         self.starts = np.concatenate([[0], np.cumsum(self.widths)])
         self.scores = np.empty((self.starts[-1], n_rows), np.float32)
@@ -103,11 +122,11 @@ class Design:
     def columns(self, nodes: Sequence[int]) -> Ints:
         return np.concatenate([np.arange(self.starts[node], self.starts[node + 1]) for node in nodes])
 
-    def surprise_of(self, numeric: Floats) -> Floats:
-        """For each of some other columns, of variance 1, its greatest `surprise` with a node, given nothing."""
-        products = np.nan_to_num(numeric.astype(np.float32), copy=False) @ self.scores.T
-        statistics = np.add.reduceat(products.astype(float) ** 2, self.starts[:-1], axis=1)
-        return surprise(statistics, self.widths.astype(float)).max(axis=1)
+    def traces_with(self, numbers: Floats) -> Floats:
+        """The share of each of some other standardised columns that each node explains; shape (columns, nodes)."""
+        cells = np.nan_to_num(numbers.astype(np.float32), copy=False)
+        products = (cells @ self.scores.T / np.linalg.norm(cells, axis=1)[:, None]).astype(float)
+        return np.add.reduceat(products**2, self.starts[:-1], axis=1)
 
     def _fill_nominal(self, node: int) -> Floats:
         """Weighted Helmert contrasts: each class against those before it."""

@@ -81,10 +81,8 @@ def fit_blocks(design: Design, options: Options, n_pairs: int, targets: Ints | N
     trusted = gathered("trusted")
     evidence = surprise(np.minimum(dof + trusted * excess / spread, trusted * statistic), dof)
 
-    # A category that shifts many numbers has no room for them all, so its regression does not count against them.
-    for node in nominal:
-        if node in fits and fits[node].is_full:
-            evidence[node, design.n_nominal :] = np.nan
+    for node in fits.keys() & set(nominal):
+        _defer_to_numbers(evidence, fits[node], design)
     weaker, stronger = np.fmin(evidence, evidence.T), np.fmax(evidence, evidence.T)
     share = 1 / (1 + np.where(evidence == stronger, spread, spread.T) ** 2)
     probability = _probabilities(weaker + share * (stronger - weaker), chosen | chosen.T, design, n_pairs)
@@ -131,6 +129,19 @@ def _dispersion(statistic: Floats, dof: Floats) -> tuple[Floats, float]:
 
     overall = mean(None).item()
     return np.maximum(mean(0) * mean(1) / overall, 1), overall
+
+
+def _defer_to_numbers(evidence: Floats, fit: Neighbourhood, design: Design) -> None:
+    """A measurement is linear in a category's indicators, but they are not linear in it: its own side is the sounder.
+
+    So a category claims no more than a measurement grants, save for its strongest neighbour. One that shifts
+    many numbers has no room for them all, and then its side does not count.
+    """
+    own = evidence[fit.target]
+    doubtful = design.is_measurement & (own < np.fmax.reduce(own))
+    own[doubtful] = np.fmin(own, evidence[:, fit.target])[doubtful]
+    if fit.is_full:
+        own[design.n_nominal :] = np.nan
 
 
 def _mean_of_sides(square: Floats) -> Floats:

@@ -9,10 +9,11 @@ import numpy as np
 from undergraph.arrays import Floats, Ints, Pairs, undirected_keys
 from undergraph.mixed.design import Design
 from undergraph.mixed.fit import fit_blocks, search_price
+from undergraph.mixed.kernels import surprise
 from undergraph.parallel import spans
 from undergraph.problem import Options, silent
 
-_NUMBERS_AT_ONCE = 200
+NUMBERS_AT_ONCE = 200
 
 
 class Links:
@@ -50,15 +51,15 @@ class Links:
         self.explained: dict[int, float] = {}
 
         order, related = np.arange(len(numeric)), 0
-        if len(numeric) > _NUMBERS_AT_ONCE:
+        if len(numeric) > NUMBERS_AT_ONCE:
             design = Design(classes, numbers[:0], **settings)
-            parts = spans(len(numeric), _NUMBERS_AT_ONCE)
-            surprises = np.concatenate([design.surprise_of(numbers[part]) for part in parts])
+            traces = np.vstack([design.traces_with(numbers[part]) for part in spans(len(numeric), NUMBERS_AT_ONCE)])
+            surprises = surprise(design.n_samples * traces, design.widths.astype(float)).max(axis=1, initial=0)
             surprises[np.isin(numeric, options.required[np.isin(options.required, nominal).any(axis=1)])] = np.inf
             order = np.argsort(-surprises, kind="stable")
             related = np.count_nonzero(surprises > search_price(len(numeric), self._n_pairs, design.n_samples))
-        self._rest = numeric[np.sort(order[_NUMBERS_AT_ONCE:related])]
-        self.dispersion, self.n_samples = self._search(nominal, numeric[np.sort(order[:_NUMBERS_AT_ONCE])], options)
+        self._rest = numeric[np.sort(order[NUMBERS_AT_ONCE:related])]
+        self.dispersion, self.n_samples = self._search(nominal, numeric[np.sort(order[:NUMBERS_AT_ONCE])], options)
 
     def conditions(self) -> Ints:
         """The nominal nodes with an edge to a number. The most linked are taken, up to half as many levels as rows."""
@@ -71,7 +72,7 @@ class Links:
 
     def add_rest(self, nominal: Ints, edges: Pairs) -> None:
         """Regress each other related number on these nominal nodes, and on its neighbours by the numbers' `edges`."""
-        parts = spans(len(self._rest) if len(nominal) else 0, _NUMBERS_AT_ONCE // 2)
+        parts = spans(len(self._rest) if len(nominal) else 0, NUMBERS_AT_ONCE // 2)
         for done, part in enumerate(parts, 1):
             targets = self._rest[part]
             near = np.intersect1d(np.append(targets, edges[np.isin(edges, targets).any(axis=1)]), self.numeric)
@@ -89,9 +90,7 @@ class Links:
 
         likely, is_number = graph.probability > 0.5, np.arange(len(nodes)) >= len(nominal)
         linked = is_number & likely[~is_number].any(axis=0)
-        categorical = ~is_number
-        if len(numeric) == len(self.numeric):
-            categorical[linked] = [_has_two_values(values) for values in self.numbers[linked[is_number]]]
+        categorical = ~is_number | (linked & ~design.is_measurement & (len(numeric) == len(self.numeric)))
         judged = (categorical | categorical[:, None]) & np.isfinite(graph.weight) & (nodes[:, None] < nodes)
         if targets is not None:
             judged &= np.isin(nodes, targets) | np.isin(nodes, targets)[:, None]
@@ -113,10 +112,6 @@ class Links:
         self.overruled += undirected_keys(nodes[first], nodes[second]).tolist()
         self.explained |= {int(nodes[node]): fit.explained() for node, fit in graph.regressions.items()}
         return graph.dispersion, design.n_samples
-
-
-def _has_two_values(values: Floats) -> bool:
-    return not np.any((values > np.nanmin(values)) & (values < np.nanmax(values)))
 
 
 def among(options: Options, nodes: Ints) -> Options:
