@@ -73,7 +73,7 @@ def _recode(codes: Ints, positions: Sequence[float]) -> Floats:
 
 
 def _scale(cells: pd.Series) -> Coded | None:
-    codes, distinct = pd.factorize(cells.array)
+    codes, distinct = cells.array.factorize()
     labels = list(map(str, distinct[:MOST_LEVELS]))
     folded = list(map(fold, labels))
     answers = sorted({text for text in folded if text not in _EMPTY and not is_no_answer(text)})
