@@ -61,7 +61,7 @@ class Request:
         for option, value in given.items():
             if value is not None:
                 raise InputError(
-                    f"{spell(method=self.method)} has no option {spell(option)!r}. Leave it out, or change the method."
+                    f"{spell(method=self.method)} has no option {spell(option)}. Leave it out, or change the method."
                 )
 
     @property

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from undergraph.arrays import Floats
+from undergraph.arrays import Floats, locate
 from undergraph.errors import spell
-from undergraph.prepare.columns import Columns
+from undergraph.prepare.columns import MATRIX_NODES, Columns
 from undergraph.prepare.moments import FALSE_ALARM
 from undergraph.prepare.rows import drop_blank_rows
 from undergraph.wording import counted
 
 _NINES = 10.0 ** np.arange(1, 8) - 1
-_CONVENTIONAL = np.concatenate([_NINES, _NINES - 1, _NINES - 2])
+_CONVENTIONAL = np.sort(np.concatenate([_NINES, _NINES - 1, _NINES - 2]))
 
 
 def find_codes(work: Columns) -> tuple[tuple[int, float], ...]:
@@ -18,12 +18,17 @@ def find_codes(work: Columns) -> tuple[tuple[int, float], ...]:
 
     A code is written in nines, of either sign, or is one or two less in size and keeps such a code company.
     """
-    ends = np.abs(work.raw_range())
-    suspects = np.flatnonzero(np.isin(np.round(ends, 2), _CONVENTIONAL).any(axis=0))
+    low, high = work.raw_range()
+    suspects = np.flatnonzero(locate(_CONVENTIONAL, _whole(np.array([-low, high])))[1].any(axis=0))
+    if not len(suspects):
+        return ()
+    suspects = suspects[np.argsort(-np.abs(work.survey().skew[suspects]), kind="stable")]
     found: list[tuple[int, Floats]] = []
     sure: dict[float, list[int]] = {}
-    for column in suspects.tolist():
-        values, counts = np.unique(_cells(work, column), return_counts=True)
+    for done, column in enumerate(suspects.tolist()):
+        if done == MATRIX_NODES and not sure:
+            return ()  # Codes would have shown among the most skewed.
+        values, counts = np.unique(_whole(work.raw([column])[0]), return_counts=True)
         values, counts = values[~np.isnan(values)], counts[~np.isnan(values)]
         for sign in (1, -1):
             codes, log_chance = _codes_on_top(sign * values[::sign], counts[::sign])
@@ -38,13 +43,12 @@ def find_codes(work: Columns) -> tuple[tuple[int, float], ...]:
             f"If it stands for an empty cell, pass {spell(missing=int(code))}."
         )
     family = [code - np.sign(code) * less for code in known for less in (0, 1, 2)]
-    return tuple((int(work.active[column]), float(code)) for column, codes in found for code in codes if code in family)
+    return tuple(sorted((column, float(code)) for column, codes in found for code in codes if code in family))
 
 
-def _cells(work: Columns, column: int) -> Floats:
-    """A column as it was given, with whole numbers restored that the working copy has blurred."""
-    cells = work.raw([column])[0]
-    return np.where(np.isclose(cells, cells.round(), rtol=1e-6, atol=0), cells.round(), cells)
+def _whole(numbers: Floats) -> Floats:
+    """With the whole numbers restored that the working copy has blurred."""
+    return np.where(np.abs(numbers - numbers.round()) < 1e-6 * np.abs(numbers), numbers.round(), numbers)
 
 
 def _codes_on_top(values: Floats, counts: Floats) -> tuple[Floats, float]:
@@ -66,7 +70,7 @@ def _codes_on_top(values: Floats, counts: Floats) -> tuple[Floats, float]:
 def blank_codes(work: Columns, codes: tuple[tuple[int, float], ...]) -> None:
     blanked = np.zeros(len(work), int)
     for column, code in codes:
-        coded = _cells(work, column) == code
+        coded = _whole(work.raw([column])[0]) == code
         work.values[column, coded] = np.nan
         blanked[column] += np.count_nonzero(coded)
     if blanked.any():

@@ -104,8 +104,13 @@ class Columns(Record):
         def store(block: Any) -> None:
             self.values[block] = function(block)
 
+        known = self._survey
         self.each_block(store, chosen)
         self.forget()
+        if known is not None and chosen is not None:
+            self._survey = Survey(*map(np.copy, known))
+            for whole, part in zip(self._survey, self._surveyed(chosen), strict=True):
+                whole[chosen] = part
 
     def restore_spread(self, before: Floats) -> None:
         """Let each column's deviation in the data's units be what it was when its values had the deviation `before`."""
@@ -138,9 +143,12 @@ class Columns(Record):
 
     def survey(self) -> Survey:
         if self._survey is None:
-            parts = self.each_block(lambda block: moments.survey(self.view(block), self.gaps))
-            self._survey = parts[0] if len(parts) == 1 else Survey(*map(np.concatenate, zip(*parts, strict=True)))
+            self._survey = self._surveyed(None)
         return self._survey
+
+    def _surveyed(self, chosen: Ints | None) -> Survey:
+        parts = self.each_block(lambda block: moments.survey(self.view(block), self.gaps), chosen)
+        return parts[0] if len(parts) == 1 else Survey(*map(np.concatenate, zip(*parts, strict=True)))
 
     def representatives(
         self, key: Floats | None = None, among: Mask | None = None, most: int = _SAMPLE_COLUMNS

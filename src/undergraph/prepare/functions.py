@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import gammaln
@@ -12,8 +13,8 @@ from undergraph.prepare.moments import FALSE_ALARM, unit_rows
 from undergraph.prepare.recipe import Derived
 from undergraph.wording import counted
 
-_PROBES = 62
-"""Pairs of rows whose order makes a column's fingerprint, a bit for each."""
+_PROBES = 52
+"""Pairs of rows whose order makes a column's fingerprint, one for each bit of a float."""
 
 
 def set_aside_constants(work: Columns) -> None:
@@ -51,9 +52,9 @@ def _candidates(work: Columns) -> Iterator[tuple[int, int]]:
         yield from np.argwhere(np.triu(np.abs(signs @ signs.T) == np.maximum(moves, moves.T), 1) & (moves > 0)).tolist()
         return
 
-    def fingerprint(block: slice) -> Ints:
-        signs = np.nan_to_num(_probe(work.values[block], _PROBES))
-        return np.abs(signs.astype(np.int64) @ 2 ** np.arange(_PROBES))
+    def fingerprint(block: slice) -> Floats:
+        signs = _probe(work.values[block], _PROBES)
+        return np.abs((np.nan_to_num(signs) if work.gaps else signs) @ 2.0 ** np.arange(_PROBES))
 
     _, group, sizes = np.unique(np.concatenate(work.each_block(fingerprint)), return_inverse=True, return_counts=True)
     first: dict[int, int] = {}
@@ -66,8 +67,13 @@ def _candidates(work: Columns) -> Iterator[tuple[int, int]]:
 
 def _probe(block: Floats, count: int) -> Floats:
     """For fixed pairs of rows: 1, 0 or -1 as a column rises, stays or falls, and NaN if a cell is empty."""
-    first, second = np.sin(np.arange(2 * count) ** 2.0).reshape(2, -1) * np.sqrt(2) % 1 * block.shape[1]
-    return np.sign(block[:, first.astype(int)] - block[:, second.astype(int)]).astype(np.float32)
+    first, second = _scattered_rows(count, block.shape[1])
+    return np.sign(block.take(first, axis=1) - block.take(second, axis=1))
+
+
+@lru_cache(maxsize=1)
+def _scattered_rows(count: int, n_rows: int) -> Ints:
+    return np.random.default_rng(0).integers(n_rows, size=(2, count))
 
 
 def _function(work: Columns, twin: int, column: int, monotone: bool) -> Derived | None:

@@ -69,7 +69,7 @@ def _reload(source: Any, tiles: list[Tile], blurred: Mask, work: Columns) -> Non
     work.origin[offset] = low[offset]
     reach = np.maximum(work.origin - low, high - work.origin)
     varies = blurred & (reach > 4 * np.finfo(float).eps * size)
-    work.units[varies] = reach[varies]
+    work.units[varies] = np.minimum(reach[varies], 1e300)  # Later steps may scale the units up.
     divisor = np.where(blurred & ~varies, np.inf, work.units)  # Variation in the last bits alone becomes none.
 
     def copy(tile: Tile) -> None:

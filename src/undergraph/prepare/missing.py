@@ -157,7 +157,8 @@ def _solve_within(precision: sp.csr_array, unknown: Mask, right: Floats) -> Floa
         if (size <= 1e-4 * first).all():
             break
         image = (precision @ direction) * unknown
-        step = size / np.maximum(np.einsum("ij,ij->j", direction, image), 1e-30)
+        curvature = np.einsum("ij,ij->j", direction, image)
+        step = size / np.where(curvature > 0, curvature, np.inf)
         solution += step * direction
         residual -= step * image
         before, size = size, np.einsum("ij,ij->j", residual, residual * scale)

@@ -74,15 +74,6 @@ def whitened(block: Floats) -> Floats:
     return whitener(scores) @ scores
 
 
-def overlap(energy: Floats) -> float:
-    """The mean over all pairs of rows of mean(a b) / (mean(a) mean(b)); 1 if they are large in unrelated places."""
-    energy = energy[energy.any(axis=1)]
-    if len(energy) < 2:
-        return 1.0
-    shares = energy / energy.mean(axis=1, keepdims=True)
-    return float(np.mean(shares.sum(axis=0) ** 2 - np.sum(shares**2, axis=0))) / (len(shares) * (len(shares) - 1))
-
-
 def centre_runs(block: Floats, starts: Ints) -> Floats:
     """Each run of cells less its own mean."""
     observed = ~np.isnan(block)

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.linalg import eigh
 
 from undergraph.arrays import Floats, Ints, Mask
+from undergraph.errors import spell
 from undergraph.prepare.columns import Columns
 from undergraph.prepare.marginals import departure, normal_scores
-from undergraph.prepare.moments import centre_runs, critical_z, whitened
+from undergraph.prepare.moments import centre_runs, critical_z, standardise, whitened
 from undergraph.prepare.trends import LEAST_STEPS, count_walks
 
 _WEAK = 0.25
@@ -28,22 +29,33 @@ def find_time(work: Columns, labels: Floats | None) -> bool:
     chosen = work.representatives()
     cells = work.sample(chosen)
     gaussian = departure(work.survey())[chosen].max() < critical_z(len(work))
-    white = whitened(cells if gaussian else normal_scores(cells))
-    lag, follows = _strongest_lag(white), history > 0
-    limit = critical_z(math.isqrt(len(history))) * np.sqrt(np.pi / 2 / np.count_nonzero(follows) / len(white))
-    remembers = _memory(white, follows, lag) > max(_WEAK, limit)
-    if not remembers and count_walks(work) < 2:
+    scores, follows = standardise(cells if gaussian else normal_scores(cells), work.gaps)[0], history > 0
+    limit = critical_z(math.isqrt(len(history))) / np.sqrt(np.count_nonzero(follows) * len(scores))
+    if np.abs(_autocorrelations(scores)).max() < limit and work.survey().lag_one.max() < 0.5:
         return False
+    white = whitened(scores)
+    sizes = np.abs(_autocorrelations(white))
+    lag = 1 + int(np.argmax(sizes >= sizes.max() / 2))  # The first that comes near the strongest.
+    remembers = _memory(white, follows, lag) > max(_WEAK, limit * np.sqrt(np.pi / 2))
     held = np.vstack([cells, *([] if labels is None else labels[work.source[rows]].T)])
     groupings = [follows & same for column in held if (same := _runs(column)) is not None]
-    return all(remembers and _memory(white, same, lag) > _memory_of_a_walk(same) / 2 for same in groupings)
+    if groupings:
+        in_time = remembers and all(_memory(white, same, lag) > _memory_of_a_walk(same) / 2 for same in groupings)
+    else:
+        in_time = remembers or count_walks(work) > 1
+    if not in_time and len(ordered := np.flatnonzero(work.survey().lag_one > max(0.5, limit * np.sqrt(len(scores))))):
+        work.notices.append(
+            f"The rows seem sorted or grouped, as seen in {work.described(ordered)}, and were taken as independent. "
+            f"If they are in order of time, pass {spell(time=True)}."
+        )
+    return bool(in_time)
 
 
-def _strongest_lag(white: Floats) -> int:
-    """Where the mean autocorrelation is largest in size, up to the root of the number of rows; 1 if it comes near."""
-    spectrum = np.fft.rfft(white, axis=1)
-    sizes = np.abs(np.fft.irfft(np.sum(spectrum.real**2 + spectrum.imag**2, axis=0)))[1 : math.isqrt(white.shape[1])]
-    return 1 + int(np.argmax(sizes >= sizes.max() / 2))
+def _autocorrelations(scores: Floats) -> Floats:
+    """The mean over the columns, at each lag from 1 to the root of the number of rows."""
+    spectrum = np.fft.rfft(scores.astype(np.float32))
+    products = np.fft.irfft(np.sum(spectrum.real**2 + spectrum.imag**2, axis=0))
+    return products[1 : math.isqrt(scores.shape[1])] / products[0]
 
 
 def _memory(white: Floats, follows: Mask, lag: int) -> float:

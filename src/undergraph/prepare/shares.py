@@ -8,7 +8,7 @@ import numpy as np
 
 from undergraph.arrays import Floats, Ints
 from undergraph.covariance import as_correlation
-from undergraph.prepare.columns import BLOCK_CELLS, ROWS_PER_COLUMN, Columns
+from undergraph.prepare.columns import BLOCK_CELLS, MATRIX_NODES, ROWS_PER_COLUMN, Columns
 from undergraph.prepare.moments import TINY, is_binary
 from undergraph.prepare.recipe import Selection
 
@@ -32,7 +32,7 @@ def find_shares(work: Columns) -> Selection:
 def _constant_sum(work: Columns, columns: Ints, removals: int) -> Ints:
     """Greedy: taking column x out of the sum T lowers its variance by 2 cov(T, x) - var(x)."""
     least = 2 * ROWS_PER_COLUMN
-    count = max(BLOCK_CELLS // len(columns), least * 2) if removals else least * 2
+    count = max(BLOCK_CELLS // max(len(columns), MATRIX_NODES) if removals else 0, least * 2)
     rows = np.arange(0, work.n_rows, max(1, work.n_rows // count))
     if work.gaps:
         rows = np.flatnonzero(~np.any(work.each_block(lambda at: np.isnan(work.values[at]).any(axis=0), columns), 0))
@@ -43,8 +43,8 @@ def _constant_sum(work: Columns, columns: Ints, removals: int) -> Ints:
     cells -= cells.mean(axis=1, keepdims=True)
     squares, total, inside = np.vecdot(cells, cells), cells.sum(axis=0), np.ones(len(columns), bool)
     for _ in range(min(removals, len(columns) - LEAST_COLUMNS)):
-        gains = np.where(inside, 2 * cells @ total - squares, 0)
-        if gains.max() <= 0:
+        gains = np.where(inside, 2 * (cells @ total) - squares, 0)
+        if gains.max() * _MOST_OTHERS <= total @ total:
             break
         inside[gains.argmax()] = False
         total = inside @ cells

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
-from scipy.ndimage import median_filter
 from scipy.special import betainc
 
 from undergraph.arrays import Floats, Ints
@@ -115,7 +114,8 @@ def take_changes(work: Columns, changes: tuple[tuple[int, bool], ...] | bool) ->
             f"The result in {spell('like')} is that of the changes of {work.described(chosen)}. These rows have none: "
             "they do not follow one another, or reach 0 where logarithms were taken. Fit them afresh."
         )
-    before = work.survey().deviation * np.where(logged, 0, 1)
+    before = work.survey().deviation * ~logged
+    work.forget()
     work.rewrite(lambda block: np.diff(_levels(work, block, logged[block]), prepend=np.nan), chosen)
     work.units[logged] = 1
     if len(given := work.regressors.given):  # A covariate may be a level too, and so enters by its changes as well.
@@ -189,6 +189,8 @@ def _peak(scores: Floats, times: Ints, span: int) -> float:
     A periodogram over its mean is exponential at worst. That mean is read from a running median, which a steep slope
     does not bias.
     """
+    from scipy.ndimage import median_filter
+
     series = np.zeros((len(scores), span))
     series[:, times] = scores
     power = np.mean(np.abs(np.fft.rfft(series)[:, 1:]) ** 2, axis=0)

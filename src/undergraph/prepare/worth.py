@@ -5,21 +5,29 @@ columns are large in the same rows, it grows by the overlap of their squares. Bo
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from undergraph.arrays import Floats
 from undergraph.prepare.columns import ROWS_PER_COLUMN, Columns
 from undergraph.prepare.marginals import mixtures_are_gaussian
-from undergraph.prepare.moments import critical_z, overlap, standardise, whitened, whitener
+from undergraph.prepare.moments import critical_z, standardise, whitened, whitener
 
 _FREEDOM = 4
 """The degrees of freedom of the Student law that weighs heavy rows; among many columns they hardly matter."""
 
 
-def _beyond_noise(inflation: float, size: int, n_terms: float) -> float:
-    """An overlap of `n_terms` products for each pair of `size` columns, less what chance can add to it."""
-    return max(1.0, inflation - critical_z() * math.sqrt(2 / n_terms / max(math.comb(size, 2), 1)))
+def _inflation(energy: Floats, average: Callable[[Floats], Any]) -> float:
+    """The average over pairs of rows of mean(a b) / (mean(a) mean(b)), less what chance can add; at least 1."""
+    energy = energy[energy.any(axis=1)]
+    size, n = energy.shape
+    if size < 2:
+        return 1.0
+    shares = energy / energy.mean(axis=1, keepdims=True)
+    overlaps = (shares @ shares.T / n)[np.triu_indices(size, 1)]
+    return max(1.0, float(average(overlaps)) - critical_z() * 2 / math.sqrt(n * len(overlaps)))
 
 
 def serial_inflation(cells: Floats) -> float:
@@ -28,12 +36,8 @@ def serial_inflation(cells: Floats) -> float:
     Whitening many columns on few independent rows would hide their memory, so it takes fewer until the rows suffice.
     """
     size, n = cells.shape
-    inflation = _beyond_noise(overlap(np.abs(np.fft.rfft(whitened(cells))[:, 1:]) ** 2), size, n)
+    inflation = _inflation(np.abs(np.fft.rfft(whitened(cells))[:, 1:]) ** 2, np.mean)
     return serial_inflation(cells[::2]) if size > 2 and n / inflation < ROWS_PER_COLUMN * size < n / 2 else inflation
-
-
-def _tail_inflation(white: Floats) -> float:
-    return _beyond_noise(overlap(white**2), len(white), white.shape[1] / 2)
 
 
 def _may_vary(work: Columns) -> bool:
@@ -47,7 +51,8 @@ def discount_rows(work: Columns) -> None:
     cells = work.sample(work.representatives())
     for inflation, cause in (
         (serial_inflation(cells) if work.in_time else 1, "successive rows depend on each other"),
-        (_tail_inflation(whitened(cells)), "the columns tend to be large in the same rows"),
+        # The typical pair decides, since a few rare columns may be large together because they are linked.
+        (_inflation(whitened(cells) ** 2, np.median), "the columns tend to be large in the same rows"),
     ):
         work.efficiency /= inflation
         if round(1 / inflation, 2) < 1:
@@ -78,9 +83,9 @@ def find_heavy_rows(work: Columns) -> bool:
         return False
     scores = standardise(work.sample(work.representatives()))[0]
     white = _student_whitener(scores) @ scores
-    return _tail_inflation(white) > _student_inflation(len(scores)) and mixtures_are_gaussian(
-        scores * np.sqrt(_student_weights(white)), work.in_time
-    )
+    if _inflation(white**2, np.mean) <= _student_inflation(len(scores)):
+        return False
+    return mixtures_are_gaussian(scores * np.sqrt(_student_weights(white)), work.in_time)
 
 
 def rescale_rows(work: Columns, _: bool) -> None:
