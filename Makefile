@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TEST_TOOLS := openpyxl pytest pytest-xdist
-QUICK := tests/tables tests/present tests/cli/test_fit.py tests/test_estimator.py
+QUICK := tests/tables tests/present/test_exports.py tests/present/test_plots.py tests/cli/test_fit.py tests/test_estimator.py
 
 .PHONY: demo test test-lowest test-newest lint bench bench-quick
 
@@ -12,7 +12,7 @@ test: .venv/.dev
 	$(BIN)/pytest -q -n 2
 
 test-lowest test-newest: test-%: .venv-%/.installed
-	NUMBA_CACHE_DIR=.venv-$*/numba .venv-$*/bin/python -m pytest -q -n 2 $(QUICK)
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-$*/numba .venv-$*/bin/python -m pytest -q -n 2 --disable-warnings $(QUICK)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

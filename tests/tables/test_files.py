@@ -392,3 +392,17 @@ def test_value_labels_and_missing_codes_of_spss_and_stata(tmp_path):
     assert_array_equal(columns.column(2), [1, 4, 7, np.nan])
     frame.astype(int).to_stata(tmp_path / "a.dta", write_index=False, value_labels={"town": labels["town"]})
     assert read_table(tmp_path / "a.dta").column(0).tolist() == ["Bonn", "Ulm", "Kiel", "Ulm"]
+
+
+@pytest.mark.parametrize("footer", ["", "!table_end\n"])
+def test_numbered_genes_are_no_sample(footer, saved):
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(9, (60, 5)), 7001 + np.arange(60) ** 2).add_prefix("S")
+    columns = read_table(saved(counts.to_csv(index_label="Entrez") + footer), transpose=True)
+    assert columns.names[:2] == ("7001", "7002")
+    assert_array_equal(columns.block, counts.T)
+
+
+def test_wide_rows_that_start_with_empty_cells_are_data(saved):
+    values = np.tile(VALUES, 20)
+    values[[0, -1], :70] = np.nan
+    assert_array_equal(read_table(saved(pd.DataFrame(values).add_prefix("x").to_csv(index=False))).block, values)

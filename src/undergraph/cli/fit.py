@@ -86,9 +86,9 @@ def _choose_call(options: dict[str, Any], files: list[str], shown: dict[str, Any
     if name == "samples" and options.keys() & {"by", "size"}:
         kind = kind._replace(call="fit_groups" if "by" in options else "fit_windows")
         said = spell(kind.call)
-    for option, needed in (("step", "size"), ("steps", "around")):
-        if option in options | shown and needed not in options | shown:
-            raise InputError(f"{spell(option)} needs {spell(needed)}.")
+    for given, needed in (("step", "size"), ("steps", "around")):
+        if given in options | shown and needed not in options | shown:
+            raise InputError(f"{spell(given)} needs {spell(needed)}.")
     if shown.keys() >= {"node_table", "evidence"}:
         raise InputError("Only one table can be printed. Keep --evidence, and save the other with -o nodes.csv.")
     if files[1:]:

@@ -151,4 +151,5 @@ def _value(cell: Any, decimal: str, unit: str) -> float | None:
     if isinstance(cell, str):
         folded = fold(cell)
         return math.nan if folded in MISSING else to_number(folded.removesuffix(unit).rstrip(), decimal)
+    cell = Decimal(cell) if type(cell) is int else cell  # It may be too large for a float, and is then infinite.
     return float(cell) if isinstance(cell, Real | Decimal | np.bool_) else None

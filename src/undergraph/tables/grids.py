@@ -14,22 +14,19 @@ from undergraph.tables.layout import EXAMINED_COLUMNS, NUMBER, WORD, Head, Row, 
 from undergraph.tables.lazy import take_columns
 from undergraph.tables.sheets import Sheet
 from undergraph.tables.text import DelimitedText
-from undergraph.wording import list_names
+from undergraph.wording import counted, list_names
 
+_MOST_FOOTER_ROWS = 30
 _TOTALS = ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "insgesamt", "totaal", "totale")
-_SUMMARIES = (*_TOTALS, "mean", "average", "avg", "median", "min", "minimum", "max", "maximum", "sd", "std", "stdev")
-_SUMMARIES += ("std dev", "variance", "count", "mittelwert", "moyenne", "somme", "suma")
+_STATISTICS = ("mean", "average", "avg", "median", "min", "minimum", "max", "maximum", "sd", "std", "stdev", "std dev")
+_SUMMARIES = (*_TOTALS, *_STATISTICS, "variance", "count", "mittelwert", "moyenne", "somme", "suma")
 
 
 def read_grid(grid: DelimitedText | Sheet, header_row: int | None, known: Collection[str] | None = None) -> Columns:
     """The table in a grid. With `known` names for its columns it is a list of labels, and its cells stay text."""
     head, is_list = Head(grid.rows(), header_row or 0), known is not None
     header, first, said = _top(head, header_row, known)
-    body = head.rows[first:]
-    grid.settle_decimal(row.cells[at] for row in body if head.is_data(row) for at in head.numeric if at < row.extent)
-    unsure = [at for at, cell in enumerate(body[0].cells) if not cell[-1:].isdigit() or kind(cell) != NUMBER]
-    worded = [at for at in unsure if any(_is_word(row.cells[at]) for row in body if at < row.extent)]
-    frame = grid.frame(first, max(len(row.cells) for row in body), None if is_list else worded)
+    frame = _parse(grid, head, first, is_list)
     numbers = pd.RangeIndex(first + 1, first + 1 + len(frame), name=FILE_ROWS)
     cells = as_columns(frame)
     filled = np.empty(frame.shape, bool, order="F")
@@ -40,8 +37,8 @@ def read_grid(grid: DelimitedText | Sheet, header_row: int | None, known: Collec
     names = [] if header is None else head.names(header, first)
     left_out = [row for index, row in enumerate(head.rows[:first]) if index != header and row.extent]
     rows = filled.any(axis=1) & ~_repeats_header(cells, names)
-    for last in np.flatnonzero(rows)[::-1]:
-        row = Row([label_text(cell) for cell in frame.iloc[last, :EXAMINED_COLUMNS]])
+    for last in np.flatnonzero(rows)[: -_MOST_FOOTER_ROWS - 1 : -1]:
+        row = Row(list(map(label_text, frame.iloc[last])))
         if not head.is_footer(row, _TOTALS if is_list else _SUMMARIES):
             break
         rows[last] = False
@@ -55,7 +52,7 @@ def read_grid(grid: DelimitedText | Sheet, header_row: int | None, known: Collec
         said += (f"Totals were left out: row {list_names(numbers[totals].tolist())}.",)
         rows &= ~totals
 
-    used = filled.any(axis=0, where=rows[:, None])
+    used = np.asarray(filled.any(axis=0, where=rows[:, None]))
     width = int(np.flatnonzero(used)[-1]) + 1
     spanned = np.arange(len(rows)) <= last
     if (spanned & ~filled[:, width - 1]).any() or 0 < len(names) < width:
@@ -80,9 +77,16 @@ def read_grid(grid: DelimitedText | Sheet, header_row: int | None, known: Collec
     )
 
 
-def _is_word(cell: str) -> bool:
-    """Among numbers "None" is an empty cell, but it may be an answer."""
-    return kind(cell) == WORD or cell.lower() == "none"
+def _parse(grid: DelimitedText | Sheet, head: Head, first: int, is_list: bool) -> pd.DataFrame:
+    """Columns with words are kept as written. Among numbers "None" is an empty cell, but it may be an answer."""
+    body = head.rows[first:]
+    grid.settle_decimal(row.cells[at] for row in body if head.is_data(row) for at in head.numeric if at < row.extent)
+
+    def has_words(at: int) -> bool:
+        return any(kind(row.cells[at]) == WORD or row.cells[at].lower() == "none" for row in body if at < row.extent)
+
+    unsure = (at for at, cell in enumerate(body[0].cells) if kind(cell) != NUMBER)
+    return grid.frame(first, max(len(row.cells) for row in body), None if is_list else list(filter(has_words, unsure)))
 
 
 def _top(head: Head, header_row: int | None, known: Collection[str] | None) -> tuple[int | None, int, tuple[str, ...]]:
@@ -125,7 +129,7 @@ def _refuse_uneven_rows(numbers: pd.Index, lengths: Ints, width: int, unnamed: M
     if (lengths < width).any() and not (len(lengths) > 1 and (np.diff(lengths) == 1).all()):
         usual = min(int(np.median(lengths)), width) if 2 * (lengths >= width).sum() < len(lengths) else width
         row = int(np.argmax(np.minimum(lengths, width) != usual))
-        raise InputError(f"Row {numbers[row]} has {lengths[row]:,} cells, but others have {usual:,}. {remedy}")
+        raise InputError(f"Row {numbers[row]} has {counted(lengths[row], 'cell')}, but others have {usual:,}. {remedy}")
 
 
 def _totals(cells: Columns, rows: Mask, names: list[str]) -> Mask:

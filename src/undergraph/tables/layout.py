@@ -38,6 +38,9 @@ class Row:
         self.label = next((fold(cell) for cell in cells if cell.strip()), "")
         self.is_remark = self.label not in MISSING and _REMARK.match(self.label) is not None
 
+    def has_number(self) -> bool:
+        return NUMBER in map(kind, self.cells)
+
 
 class Head:
     """A file's first rows, and what its table's rows look like. Rows are counted from 0."""
@@ -89,7 +92,7 @@ class Head:
             return False
         answers = (self._is_familiar(other) for other in self.rows[-_FEWEST_ROWS:] if other.labels)
         are_questions = len(row.labels) > 2 and len(self.rows) > _FEWEST_ROWS and all(answers) and not self.numeric
-        return in_brackets or are_questions or self.words(row) > 0 or not self.is_full(row)
+        return in_brackets or are_questions or self.words(row) > 0 or not (self.is_full(row) or row.has_number())
 
     def is_footer(self, row: Row, summaries: Collection[str]) -> bool:
         """Whether a row at the end is a note or a summary."""
@@ -99,7 +102,7 @@ class Head:
         if self._is_familiar(row):
             return False
         if not self.is_full(row):
-            return bool(words) or row.is_remark or NUMBER not in row.kinds
+            return bool(words) or row.is_remark or not row.has_number()
         if self.numeric:
             return words > numbers and (not numbers or ":" in row.label)
         return row.fill <= 2 and (row.is_remark or ": " in row.label)
@@ -115,7 +118,7 @@ class Head:
         if len(names) == self.width - 1 and (0 not in self.numeric or all(map(_WHOLE.fullmatch, labels))):
             return ["", *names]  # R writes no name above the rows' labels.
         for other in (at for at in (header + 1, header - 1) if 0 <= at < first and self.rows[at].fill > 1):
-            upper, lower = (map(tidy, self.rows[at].cells) for at in sorted((header, other)))
+            upper, lower = ([tidy(cell) for cell in self.rows[at].cells] for at in sorted((header, other)))
             spread = accumulate(upper, lambda before, name: name or before)  # A merged cell covers the next ones.
             joined = [" ".join(filter(None, pair)) for pair in zip(spread, lower, strict=False)]
             if _repeats(names) and not _repeats(joined) and len(joined) == len(names):
@@ -181,7 +184,7 @@ def _is_unlike_the_rest(head: Head, index: int) -> bool:
     labelled = len({other.cells[0] for other in below}) == len(below) or 0 not in head.numeric
     cornered = row.kinds[0] in (EMPTY, WORD) and all(other.kinds[0] != row.kinds[0] for other in below) and labelled
     steps = np.diff(cells[:6])
-    in_order = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
+    in_order = np.abs(np.sign(steps).sum(axis=1)) == len(places) - 1
     enough = 3 if words or cells[0, 0] > 1000 else 5 if (steps[0] == 1).all() else 7
     if (whole[0].all() if words else cornered) or (len(places) >= enough and in_order[0] and not in_order[1:].any()):
         return True

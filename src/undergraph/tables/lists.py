@@ -143,7 +143,7 @@ def _starts_with_row_numbers(frame: pd.DataFrame) -> bool:
     if first.name == "column 1":
         return True
     counts = (np.diff(parse_column(first[1:], ".").numbers) > 0).all()
-    return counts and third.isin(set(second)).any() and second.isin(set(first)).mean() <= 0.5
+    return bool(counts and third.isin(set(second)).any() and second.isin(set(first)).mean() <= 0.5)
 
 
 def _refuse_doubtful_header(ends: pd.DataFrame) -> None:

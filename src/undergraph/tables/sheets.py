@@ -28,10 +28,10 @@ class Sheet:
         sheet, self.notices = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), reading.sheet)
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
 
-        def content(cell: Any) -> Any:
+        def plain(cell: Any) -> Any:
             return cell.value if isinstance(cell, CellError) else tidy(cell) or None if isinstance(cell, str) else cell
 
-        self.cells = [[cell if type(cell) is float else content(cell) for cell in row] for row in rows]
+        self.cells = [[cell if type(cell) is float else plain(cell) for cell in row] for row in rows]
         self.decimal = reading.decimal
 
     def rows(self) -> Iterator[list[str]]:
