@@ -19,7 +19,9 @@ class Chain:
         return np.column_stack([self.samples, *columns])
 
     def errors(self, recovery):
-        found = {tuple(sorted(pair)) for pair in recovery.edges[["source", "target"]].to_numpy().tolist()}
+        """Wrong edges, leaving out those that join a derived column to its twin."""
+        searched = recovery.edges[recovery.edges["std_error"] > 0]
+        found = {tuple(sorted(pair)) for pair in searched[["source", "target"]].to_numpy().tolist()}
         return len(found ^ {(node, node + 1) for node in range(self.size - 1)})
 
     def recovered_from(self, table, **options):

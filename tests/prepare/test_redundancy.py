@@ -20,8 +20,33 @@ def test_constants_are_named_and_stay_as_isolated_nodes(chain):
 
 def test_copies_and_multiples_name_their_original(chain):
     x = chain.samples
-    aside = chain.recovered_from(chain.beside(x[:, 1], 32 - 1.8 * x[:, 4])).set_aside
-    assert aside == {chain.size: "a copy of 1", chain.size + 1: "a multiple of 4"}
+    recovery = ug.fit(chain.beside(x[:, 1], 32 - 1.8 * x[:, 4]))
+    assert recovery.diagnostics.set_aside == {chain.size: "a copy of 1", chain.size + 1: "a multiple of 4"}
+    assert (recovery.adjacency[1, chain.size], recovery.adjacency[4, chain.size + 1]) == (1, -1)
+    assert chain.errors(recovery) == 0
+
+
+def test_a_join_obeys_the_constraints(narrow_chain):
+    table = narrow_chain.beside(narrow_chain.samples[:, 1], -narrow_chain.samples[:, 4])
+    assert ug.fit(table, forbidden=[(8, 1)], nonnegative=True).adjacency[8:].nnz == 0
+    assert ug.fit(table, required=[(8, 1)]).adjacency[8:].nnz == 2
+
+
+def test_rare_columns_that_coincide_by_chance_are_not_joined():
+    rng = np.random.default_rng(0)
+    table = np.zeros((20, 100))
+    for column in table.T:
+        column[rng.choice(20, 2, replace=False)] = 1
+    recovery = ug.fit(table)
+    assert any("may be chance" in reason for reason in recovery.diagnostics.set_aside.values())
+    assert recovery.edges.empty
+
+
+def test_columns_that_only_grow_are_no_functions_of_each_other():
+    totals = np.random.default_rng(0).lognormal(size=(300, 6)).cumsum(axis=0)
+    recovery = ug.fit(totals)
+    assert not recovery.diagnostics.set_aside
+    assert recovery.edges.empty
 
 
 @pytest.mark.parametrize(
@@ -48,14 +73,17 @@ def test_the_total_goes_wherever_it_stands(narrow_chain):
 
 
 def test_a_sum_is_found_with_fewer_rows_than_columns():
-    x = np.random.default_rng(0).standard_normal((30, 60))
-    prepared = prepare(np.column_stack([x, x[:, 3] + x[:, 9]]), range(61))
-    assert prepared.set_aside == {60: "a linear combination of 3 and 9"}
+    x = np.random.default_rng(0).standard_normal((50, 60))
+    recovery = ug.fit(np.column_stack([x, x[:, 3] + x[:, 9]]))
+    assert recovery.diagnostics.set_aside == {60: "a linear combination of 3 and 9"}
+    assert recovery.edges.empty
 
 
 def test_a_monotone_function_of_a_column_is_set_aside(narrow_chain):
     table = narrow_chain.beside(np.exp(narrow_chain.samples[:, 2]))
     assert narrow_chain.recovered_from(table).set_aside == {8: "a function of 2"}
+    table[7, 8] = np.nan
+    assert prepare(table, range(9)).recipe.joins == ((8, 2, 1),)
 
 
 def test_a_close_neighbour_is_no_copy():
@@ -79,6 +107,19 @@ def test_shares_keep_every_column(chain):
     assert not diagnostics.set_aside
     assert diagnostics.n_factors == 0
     assert "shares" in diagnostics.notices[0]
+
+
+def test_shares_may_stand_beside_measurements(narrow_chain):
+    others = narrow_chain.rng.normal([7, 300], [1, 50], (500, 2))
+    table = np.column_stack([mess.shares(narrow_chain.samples, narrow_chain.rng), others])
+    narrow_chain.recovered_from(table)
+    assert prepare(table, range(10)).recipe.shares == tuple(range(8))
+
+
+def test_zeros_among_shares_link_nothing():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.gamma(0.3, np.exp(rng.normal(0, 1, 40)), (400, 40)))
+    assert len(ug.fit(counts / counts.sum(axis=1, keepdims=True)).edges) <= 1
 
 
 def test_centred_rows_keep_every_column(chain):

@@ -110,6 +110,7 @@ def test_a_covariance_sets_aside_what_the_samples_would(narrow_chain):
     table = narrow_chain.beside(np.zeros(500), -2 * x[:, 0], x[:, 1] + x[:, 5])
     recovery = ug.fit_covariance(np.cov(table.T), 500)
     assert recovery.diagnostics.set_aside == ug.fit(table).diagnostics.set_aside
+    assert recovery.adjacency[0, 9] == -1
     assert len(recovery.diagnostics.set_aside) == 3
     assert narrow_chain.errors(recovery) == 0
 

@@ -98,4 +98,4 @@ def _graph_of_shocks(data: SeriesData, found: LagEstimate, options: Options) -> 
         active=rows.active, units=units, set_aside=rows.set_aside, recipe=Recipe(len(rows.names)), lost=direction,
     )  # fmt: skip
     free = replace(options, forbidden=no_pairs(), required=no_pairs(), nonnegative=False)
-    return replace(Request("markov")._fit_prepared(prepared, free, Diagnostics()), recipe=None)
+    return replace(Request("markov").fit_prepared(prepared, free, Diagnostics()), recipe=None)

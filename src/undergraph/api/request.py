@@ -118,7 +118,7 @@ class Request:
             values, rows, steps = log_counts(table.values, table.names)
             table, known = replace(some_rows(table, rows), values=values), replace(known, steps=steps)
         prepared = prepare(table.values, table.names, **self.preparation(table, options))
-        recovery = self._fit_prepared(
+        recovery = self.fit_prepared(
             prepared, options, known, lambda columns: dense(take_columns(table.values, columns)[:TALL_NODES, :]).T
         )
         return replace(recovery, kinds=table.kinds)
@@ -127,7 +127,7 @@ class Request:
         prepared = prepare_covariance(matrix, names, n_samples)
         if self.method in PAPER_METHODS:
             return self._fit_paper_method(None, matrix, n_samples, names, options, Diagnostics())
-        return self._fit_prepared(prepared, options, Diagnostics())
+        return self.fit_prepared(prepared, options, Diagnostics())
 
     def with_frequencies(self, recovery: Recovery, table: Table, n_subsamples: int, options: Options) -> Recovery:
         """Add to each edge the share of subsamples in which it is found, under the same preparation and model."""
@@ -178,7 +178,7 @@ class Request:
         prepared, estimate = fit_with_factors(prepared, options, solver, self.factors)
         return prepared, calibrated(prepared, estimate, options.required)
 
-    def _fit_prepared(
+    def fit_prepared(
         self, given: Prepared, options: Options, known: Diagnostics, read: Callable[[Ints], Floats] | None = None
     ) -> Recovery:
         prepared, estimate = self._estimate(given, options)

@@ -4,7 +4,7 @@ import numpy as np
 
 from undergraph.arrays import Floats, locate
 from undergraph.errors import spell
-from undergraph.prepare.columns import MATRIX_NODES, Columns
+from undergraph.prepare.columns import MATRIX_NODES, Workspace
 from undergraph.prepare.moments import FALSE_ALARM
 from undergraph.prepare.rows import drop_blank_rows
 from undergraph.wording import counted
@@ -13,7 +13,7 @@ _NINES = 10.0 ** np.arange(1, 8) - 1
 _CONVENTIONAL = np.sort(np.concatenate([_NINES, _NINES - 1, _NINES - 2]))
 
 
-def find_codes(work: Columns) -> tuple[tuple[int, float], ...]:
+def find_codes(work: Workspace) -> tuple[tuple[int, float], ...]:
     """Each column and value of the codes that lie apart from the other values, beyond chance in two columns or more.
 
     A code is written in nines, of either sign, or is one or two less in size and keeps such a code company.
@@ -51,6 +51,7 @@ def _whole(numbers: Floats) -> Floats:
     return np.where(np.abs(numbers - numbers.round()) < 1e-6 * np.abs(numbers), numbers.round(), numbers)
 
 
+@np.errstate(over="ignore")
 def _codes_on_top(values: Floats, counts: Floats) -> tuple[Floats, float]:
     """The conventional numbers above a gap twice as wide as any below it; `values` are distinct and rising.
 
@@ -67,7 +68,7 @@ def _codes_on_top(values: Floats, counts: Floats) -> tuple[Floats, float]:
     return values[:0], 0.0
 
 
-def blank_codes(work: Columns, codes: tuple[tuple[int, float], ...]) -> None:
+def blank_codes(work: Workspace, codes: tuple[tuple[int, float], ...]) -> None:
     blanked = np.zeros(len(work), int)
     for column, code in codes:
         coded = _whole(work.raw([column])[0]) == code

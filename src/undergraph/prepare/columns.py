@@ -26,7 +26,7 @@ _SAMPLE_COLUMNS = 48
 _SAMPLE_RUNS, _SAMPLE_RUN = 8, 2500
 
 
-class Columns(Record):
+class Workspace(Record):
     """The columns still in play, with a record of what was done to them.
 
     Attributes
@@ -115,7 +115,8 @@ class Columns(Record):
     def restore_spread(self, before: Floats) -> None:
         """Let each column's deviation in the data's units be what it was when its values had the deviation `before`."""
         shrinkage = np.maximum(before, TINY) / np.maximum(self.survey().deviation, TINY)
-        self.units = self.units * shrinkage
+        with np.errstate(over="ignore"):
+            self.units = np.minimum(self.units * shrinkage, np.finfo(float).max)
         self.lost = None if self.lost is None else self.lost / shrinkage[:, None]
 
     def view(self, block: Any) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from undergraph.arrays import Floats, Ints
-from undergraph.prepare.columns import LEAST_ROWS, TALL_NODES, Columns
+from undergraph.prepare.columns import LEAST_ROWS, TALL_NODES, Workspace
 from undergraph.prepare.moments import FALSE_ALARM, unit_rows
 from undergraph.prepare.recipe import Derived
 from undergraph.wording import counted
@@ -17,7 +17,7 @@ _PROBES = 52
 """Pairs of rows whose order makes a column's fingerprint, one for each bit of a float."""
 
 
-def set_aside_constants(work: Columns) -> None:
+def set_aside_constants(work: Workspace) -> None:
     found = work.survey()
     # One odd row among n gives the largest kurtosis possible, just over n - 5.
     suspects = ~(work.high > work.low) | (found.n_observed < LEAST_ROWS) | (found.kurtosis > found.n_observed - 5.5)
@@ -31,7 +31,7 @@ def set_aside_constants(work: Columns) -> None:
     work.put_aside(reasons)
 
 
-def find_functions(work: Columns, monotone: bool) -> tuple[Derived, ...]:
+def find_functions(work: Workspace, monotone: bool) -> tuple[Derived, ...]:
     """Each column that puts the rows in the same order as an earlier one, or in the reverse order.
 
     It is joined to that twin, unless so few rows differ that chance gives some pair of columns the same order.
@@ -43,7 +43,7 @@ def find_functions(work: Columns, monotone: bool) -> tuple[Derived, ...]:
     return tuple(derived[column] for column in sorted(derived))
 
 
-def _candidates(work: Columns) -> Iterator[tuple[int, int]]:
+def _candidates(work: Workspace) -> Iterator[tuple[int, int]]:
     """Pairs of columns, the earlier first, that agree on the order of some pairs of rows."""
     if work.gaps and len(work) <= TALL_NODES:
         signs = _probe(work.values, 4 * _PROBES)
@@ -76,7 +76,7 @@ def _scattered_rows(count: int, n_rows: int) -> Ints:
     return np.random.default_rng(0).integers(n_rows, size=(2, count))
 
 
-def _function(work: Columns, twin: int, column: int, monotone: bool) -> Derived | None:
+def _function(work: Workspace, twin: int, column: int, monotone: bool) -> Derived | None:
     cells = work.values[[twin, column]].astype(float)
     cells = cells[:, ~np.isnan(cells).any(axis=0)]
     if cells.shape[1] < max(LEAST_ROWS, work.survey().n_observed[column] / 2):
@@ -102,5 +102,5 @@ def _function(work: Columns, twin: int, column: int, monotone: bool) -> Derived 
     return int(work.active[column]), reason, ((int(work.active[twin]), sign),)
 
 
-def set_aside_derived(work: Columns, derived: tuple[Derived, ...]) -> None:
+def set_aside_derived(work: Workspace, derived: tuple[Derived, ...]) -> None:
     work.put_aside(work.reasons(derived))

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Mask
 from undergraph.errors import InputError
-from undergraph.prepare.columns import BLOCK_CELLS, MATRIX_NODES, Columns
+from undergraph.prepare.columns import BLOCK_CELLS, MATRIX_NODES, Workspace
 from undergraph.prepare.storage import allocate
 from undergraph.problem import Options
 
@@ -19,12 +19,12 @@ _CACHED = (256,) * 2
 _LARGEST = 1e12
 
 
-def load(source: Any, names: Sequence[Hashable], options: Options) -> Columns:
+def load(source: Any, names: Sequence[Hashable], options: Options) -> Workspace:
     """Read `source` once. Columns that the copy's precision would blur are read again, shifted and scaled."""
     n_rows, n_columns = source.shape
     precise = n_columns <= MATRIX_NODES and n_rows * n_columns <= _FLOAT64_CELLS
     values = allocate((n_columns, n_rows), np.float64 if precise else np.float32, prefer_disk=sp.issparse(source))
-    work = Columns(values, names, options)
+    work = Workspace(values, names, options)
     work.input_precision = float(np.finfo(source.dtype if np.dtype(source.dtype).kind == "f" else float).eps)
     if sp.issparse(source):
         source = sp.csc_array(source)
@@ -50,7 +50,7 @@ def _is_offset(low: Floats, high: Floats) -> Mask:
         return high / 2 - low / 2 < 1e-2 * np.maximum(-low, high)
 
 
-def _reload(source: Any, tiles: list[Tile], blurred: Mask, work: Columns) -> None:
+def _reload(source: Any, tiles: list[Tile], blurred: Mask, work: Workspace) -> None:
     def tile_range(tile: Tile) -> tuple[Floats, Floats]:
         cells = _read(source, tile).astype(float, copy=False)
         if np.isinf(cells).any():

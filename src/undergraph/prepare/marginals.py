@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from undergraph.arrays import Floats
-from undergraph.prepare.columns import Columns
+from undergraph.prepare.columns import Workspace
 from undergraph.prepare.moments import Survey, critical_z, is_binary, survey, whitened
 from undergraph.prepare.recipe import Selection
 
@@ -24,7 +24,7 @@ def departure(found: Survey, in_time: bool = False, flat: bool = False) -> Float
     return np.maximum(np.abs(found.skew) * np.sqrt(skew_rows / 6), np.abs(tails) if flat else tails)
 
 
-def find_ranked(work: Columns) -> Selection:
+def find_ranked(work: Workspace) -> Selection:
     """The columns that are not Gaussian, or have too few values to tell; all, if the typical column is suspect.
 
     A flat or skewed factor shows in every column, and ranks would bend it. It shows in few of the whitened columns,
@@ -45,7 +45,7 @@ def mixtures_are_gaussian(cells: Floats, in_time: bool = False, flat: bool = Fal
     return bool(np.median(departure(survey(whitened(cells), False), in_time, flat)) < 2)
 
 
-def take_ranks(work: Columns, selection: Selection) -> None:
+def take_ranks(work: Workspace, selection: Selection) -> None:
     """Ranks are taken of the values as given, before any regressor is removed, so that ties stay tied."""
     chosen = work.selected(selection)
     if not work.regressors:

@@ -10,7 +10,7 @@ from undergraph.arrays import Floats, Mask
 from undergraph.covariance import SampleCorrelation
 from undergraph.incomplete import conditional_fill
 from undergraph.parallel import spans
-from undergraph.prepare.columns import BLOCK_CELLS, LEAST_ROWS, Columns
+from undergraph.prepare.columns import BLOCK_CELLS, LEAST_ROWS, Workspace
 from undergraph.prepare.moments import critical_z
 from undergraph.prepare.storage import allocate
 from undergraph.problem import silent
@@ -25,7 +25,7 @@ _SELDOM = 0.5
 """A pair that shares less than this part of the typical pair's rows is linked only on evidence."""
 
 
-def fill_empty_cells(work: Columns, draw: bool = False) -> None:
+def fill_empty_cells(work: Workspace, draw: bool = False) -> None:
     """With `draw`, the filled cells vary as real ones do, so that subsets of the rows can be correlated."""
     if not work.gaps:
         return
@@ -48,14 +48,14 @@ def fill_empty_cells(work: Columns, draw: bool = False) -> None:
     work.steps.append(f"Filled {counted(n_empty, 'empty cell')} of {work.values.size:,} {how}.")
 
 
-def _exact_is_affordable(work: Columns) -> bool:
+def _exact_is_affordable(work: Workspace) -> bool:
     if len(work) > min(_EXACT_NODES, max(work.n_rows / 4, 2)):
         return False
     empty_in_row = np.isnan(work.values[:, work.sample_rows()[0]]).sum(axis=0)
     return bool(np.sum(empty_in_row**3.0) < _EXACT_WORK)
 
 
-def _fill_by_likelihood(work: Columns) -> None:
+def _fill_by_likelihood(work: Workspace) -> None:
     """Expectation-maximisation for a Gaussian law with any covariance."""
     cells = work.values[:, work.sample_rows()[0]].T.astype(float)
     n, size = cells.shape
@@ -117,7 +117,7 @@ def _unlink(covariance: Floats, unlinked: Mask) -> Floats:
     return covariance
 
 
-def _fill_from_graph(work: Columns) -> None:
+def _fill_from_graph(work: Workspace) -> None:
     """Alternate a sparse Markov fit with draws from its conditional law, which keep the spread of real cells."""
     from undergraph.wide.markov import fit_markov
 
@@ -143,7 +143,7 @@ def _fill_from_graph(work: Columns) -> None:
         lengths[:, 0] = np.sqrt(np.vecdot(values, values))
         np.divide(values, lengths, out=factor, casting="same_kind")
         graph = fit_markov(SampleCorrelation(work.n_rows - 1, factor=factor), replace(work.options, progress=silent))
-        task = partial(draw, precision=sp.csr_array(graph.precision, dtype=np.float32), shift=1 + 2 * done)
+        task = partial(draw, precision=sp.csr_array(graph.precision, dtype=values.dtype), shift=1 + 2 * done)
         work.run("Filling empty cells", task, spans(work.n_rows, max(8, 4 * BLOCK_CELLS // len(work))))
 
 

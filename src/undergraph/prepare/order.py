@@ -7,7 +7,7 @@ from scipy.linalg import eigh
 
 from undergraph.arrays import Floats, Ints, Mask
 from undergraph.errors import spell
-from undergraph.prepare.columns import Columns
+from undergraph.prepare.columns import Workspace
 from undergraph.prepare.marginals import departure, normal_scores
 from undergraph.prepare.moments import centre_runs, critical_z, standardise, whitened
 from undergraph.prepare.trends import LEAST_STEPS, count_walks
@@ -17,7 +17,7 @@ _WEAK = 0.25
 _SHORTEST_GROUP = 3
 
 
-def find_time(work: Columns, labels: Floats | None) -> bool:
+def find_time(work: Workspace, labels: Floats | None) -> bool:
     """Rows are in order of time if most directions of the data have memory, or if several columns wander.
 
     A sort gives memory to one or two directions. Groups may give it to all, but then some column, or one of the

@@ -4,13 +4,13 @@ import numpy as np
 
 from undergraph.arrays import Floats, Ints, Mask, distinct, run_starts
 from undergraph.errors import InputError
-from undergraph.prepare.columns import LEAST_ROWS, Columns
+from undergraph.prepare.columns import LEAST_ROWS, Workspace
 from undergraph.wording import counted
 
 _FEW_ROWS = 15
 
 
-def arrange(work: Columns, segments: Ints | None, ticks: Ints | None, covariates: Floats | None) -> None:
+def arrange(work: Workspace, segments: Ints | None, ticks: Ints | None, covariates: Floats | None) -> None:
     """Bring each recording's rows together and mark the breaks. Leave out blank rows and unknown covariates."""
     if segments is not None or ticks is not None:
         codes = np.zeros(work.n_rows, int) if segments is None else segments
@@ -27,7 +27,7 @@ def arrange(work: Columns, segments: Ints | None, ticks: Ints | None, covariates
     drop_blank_rows(work)
 
 
-def drop_blank_rows(work: Columns) -> None:
+def drop_blank_rows(work: Workspace) -> None:
     if work.gaps:
         blank = np.ones(work.n_rows, bool)
         for column in work.values:
@@ -37,7 +37,7 @@ def drop_blank_rows(work: Columns) -> None:
         _drop_rows(work, blank, "with no value")
 
 
-def _drop_rows(work: Columns, unwanted: Mask, why: str, follows: Mask | None = None) -> None:
+def _drop_rows(work: Workspace, unwanted: Mask, why: str, follows: Mask | None = None) -> None:
     kept = np.flatnonzero(~unwanted)
     if len(kept) == work.n_rows:
         return
@@ -51,7 +51,7 @@ def _drop_rows(work: Columns, unwanted: Mask, why: str, follows: Mask | None = N
     work.measure_ranges()
 
 
-def find_repeated_rows(work: Columns) -> bool:
+def find_repeated_rows(work: Workspace) -> bool:
     """Whether rows recur that are too finely measured to do so by chance. A repeat then adds no evidence.
 
     That is so if the typical column tells half of the distinct rows apart, and those are more than a few.
@@ -65,7 +65,7 @@ def find_repeated_rows(work: Columns) -> bool:
     return bool(np.median([len(np.unique(work.values[column, first])) for column in chosen]) >= n_distinct / 2)
 
 
-def drop_repeated_rows(work: Columns, _: bool) -> None:
+def drop_repeated_rows(work: Workspace, _: bool) -> None:
     _, first, group = np.unique(_signature(work, np.arange(len(work))), return_index=True, return_inverse=True)
     originals = first[group]
     repeated = originals < np.arange(work.n_rows)
@@ -74,7 +74,7 @@ def drop_repeated_rows(work: Columns, _: bool) -> None:
     _drop_rows(work, repeated, "that repeat earlier ones exactly", follows)
 
 
-def _signature(work: Columns, chosen: Ints) -> Floats:
+def _signature(work: Workspace, chosen: Ints) -> Floats:
     """A sum of each row's scores in the chosen columns, with weights that no whole numbers relate."""
     found, signature = work.survey(), np.zeros(work.n_rows)
     for column, weight in zip(chosen, np.cos(np.arange(len(chosen))) / found.deviation[chosen], strict=True):

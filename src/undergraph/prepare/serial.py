@@ -10,7 +10,7 @@ import numpy as np
 
 from undergraph.arrays import Floats, Ints
 from undergraph.errors import spell
-from undergraph.prepare.columns import LEAST_ROWS, Columns
+from undergraph.prepare.columns import LEAST_ROWS, Workspace
 from undergraph.prepare.moments import critical_z, standardise, unit_rows, whitened, whitener
 from undergraph.prepare.trends import LEAST_STEPS
 from undergraph.prepare.worth import serial_inflation
@@ -23,7 +23,7 @@ _WORTH_FILTERING = 1.5
 """A filter amplifies noise, so it must make the rows worth this much more."""
 
 
-def find_memory(work: Columns) -> tuple[float, ...] | int:
+def find_memory(work: Workspace) -> tuple[float, ...] | int:
     """The first that holds of three, as `Recipe.memory` stores them.
 
     One autoregression for all columns leaves nothing to predict; each column's own does; or the shared one changes the
@@ -52,7 +52,7 @@ def find_memory(work: Columns) -> tuple[float, ...] | int:
     return tuple(shared.tolist()) if serial_inflation(scores) > _WORTH_FILTERING * serial_inflation(by_shared) else ()
 
 
-def prewhiten(work: Columns, memory: tuple[float, ...] | int) -> None:
+def prewhiten(work: Workspace, memory: tuple[float, ...] | int) -> None:
     order = memory if isinstance(memory, int) else len(memory)
     kept = np.flatnonzero(work.history >= order)
     if len(kept) < max(LEAST_ROWS, work.n_rows / 2 / order):

@@ -8,7 +8,7 @@ import numpy as np
 
 from undergraph.arrays import Floats, Ints
 from undergraph.covariance import as_correlation
-from undergraph.prepare.columns import BLOCK_CELLS, MATRIX_NODES, ROWS_PER_COLUMN, Columns
+from undergraph.prepare.columns import BLOCK_CELLS, MATRIX_NODES, ROWS_PER_COLUMN, Workspace
 from undergraph.prepare.moments import TINY, is_binary
 from undergraph.prepare.recipe import Selection
 
@@ -19,7 +19,7 @@ _MOST_OTHERS = 64
 """The number of other columns without negative values that may stand beside the shares."""
 
 
-def find_shares(work: Columns) -> Selection:
+def find_shares(work: Workspace) -> Selection:
     """The columns without negative values, less those whose removal steadies their sum; or else all columns."""
     amounts = np.flatnonzero(work.raw_range()[0] >= 0)
     for columns, removals in ((amounts, _MOST_OTHERS), (np.arange(len(work)), 0)):
@@ -29,7 +29,7 @@ def find_shares(work: Columns) -> Selection:
     return ()
 
 
-def _constant_sum(work: Columns, columns: Ints, removals: int) -> Ints:
+def _constant_sum(work: Workspace, columns: Ints, removals: int) -> Ints:
     """Greedy: taking column x out of the sum T lowers its variance by 2 cov(T, x) - var(x)."""
     least = 2 * ROWS_PER_COLUMN
     count = max(BLOCK_CELLS // max(len(columns), MATRIX_NODES) if removals else 0, least * 2)
@@ -53,7 +53,7 @@ def _constant_sum(work: Columns, columns: Ints, removals: int) -> Ints:
     return columns[inside] if total @ total < _WOBBLE * independent else columns[:0]
 
 
-def take_log_ratios(work: Columns, selection: Selection) -> None:
+def take_log_ratios(work: Workspace, selection: Selection) -> None:
     """Shares become logarithms. Zeros stay tied below the other values, so the row's level is taken off last."""
     parts = work.selected(selection)
     if len(parts) < LEAST_COLUMNS:
@@ -79,7 +79,7 @@ def take_log_ratios(work: Columns, selection: Selection) -> None:
     work.notices.append(f"The sum of {which} is constant, so they were treated as shares: edges link their log-ratios.")
 
 
-def remove_level(work: Columns) -> None:
+def remove_level(work: Workspace) -> None:
     """Centre each row of the parts, which makes the columns exactly singular along the lost direction."""
     if work.lost is None:
         return

@@ -13,7 +13,7 @@ from undergraph.covariance import SampleCorrelation
 from undergraph.errors import InputError, spell
 from undergraph.prepare import codes as conventions
 from undergraph.prepare import functions, marginals, missing, order, rows, serial, shares, sums, trends, worth
-from undergraph.prepare.columns import LEAST_ROWS, MATRIX_NODES, Columns
+from undergraph.prepare.columns import LEAST_ROWS, MATRIX_NODES, Workspace
 from undergraph.prepare.loading import load
 from undergraph.prepare.moments import TINY
 from undergraph.prepare.recipe import Recipe
@@ -29,8 +29,8 @@ class Decided(NamedTuple):
     """A step that rests on evidence: `find` gives the value of a field of `Recipe`, and `apply` acts on it."""
 
     field: str
-    find: Callable[[Columns], Any]
-    apply: Callable[[Columns, Any], None] | None = None
+    find: Callable[[Workspace], Any]
+    apply: Callable[[Workspace, Any], None] | None = None
 
 
 def prepare(values: Any, names: Sequence[Hashable], **settings: Any) -> Prepared:
@@ -91,7 +91,7 @@ def prepare_rows(values: Any, names: Sequence[Hashable], **settings: Any) -> Row
     prewhiten
         False neither filters nor rescales the rows.
     adjust
-        False leaves in the effects of the covariates and of the recordings' own means.
+        False leaves to the caller the covariates, the recordings' own means, and what dependent rows are worth.
     fill
         False leaves the empty cells, and "draw" fills them by draws and not by their expected values.
     like
@@ -129,7 +129,7 @@ def _run(
     like: Recipe | None = None,
     n_jobs: int = 1,
     progress: Progress = silent,
-) -> Columns:
+) -> Workspace:
     _check_shape(values, like)
     settled: dict[str, Any] = {} if in_time is None else {"in_time": in_time}
     if like is not None:
@@ -141,7 +141,7 @@ def _run(
 
     work = load(values, names, Options(n_jobs=n_jobs, progress=progress))
     removed = covariates if adjust and covariates is not None and covariates.size else None
-    steps: list[Decided | Callable[[Columns], None]] = [
+    steps: list[Decided | Callable[[Workspace], None]] = [
         partial(rows.arrange, segments=segments, ticks=ticks, covariates=covariates),
         Decided("codes", conventions.find_codes, conventions.blank_codes),
         functions.set_aside_constants,
@@ -162,7 +162,7 @@ def _run(
         shares.remove_level,
         Decided("rescaled", worth.find_heavy_rows, worth.rescale_rows),
         sums.set_aside_singular,
-        worth.discount_rows,
+        *([worth.discount_rows] if adjust else []),
     ]
     for step in steps:
         if not len(work):
@@ -198,11 +198,11 @@ def _check_shape(values: Any, like: Recipe | None) -> None:
             )
 
 
-def _has_long_recordings(work: Columns) -> bool:
+def _has_long_recordings(work: Workspace) -> bool:
     return work.recordings is not None and len(np.unique(work.recordings)) * _SHORTEST_RECORDING <= work.n_rows
 
 
-def _centre_recordings(work: Columns, _: bool, adjust: bool) -> None:
+def _centre_recordings(work: Workspace, _: bool, adjust: bool) -> None:
     if _has_long_recordings(work):
         before, work.regressors = work.survey().deviation, Regressors(work.n_rows, work.recordings)
         work.forget()
@@ -211,7 +211,7 @@ def _centre_recordings(work: Columns, _: bool, adjust: bool) -> None:
             work.steps.append(f"Centred each of the {len(work.regressors.starts):,} segments on its own mean.")
 
 
-def _add_covariates(work: Columns, covariates: Floats | None) -> None:
+def _add_covariates(work: Workspace, covariates: Floats | None) -> None:
     if covariates is None:
         return
     count = covariates.shape[1]
@@ -221,7 +221,7 @@ def _add_covariates(work: Columns, covariates: Floats | None) -> None:
     work.steps.append(f"Regressed {counted(count, 'covariate')} out of every column.")
 
 
-def _remove_regressors(work: Columns, covariates: Floats | None, adjust: bool) -> None:
+def _remove_regressors(work: Workspace, covariates: Floats | None, adjust: bool) -> None:
     """Beside ranked columns each covariate enters by its ranks as well, since its own scale may be as arbitrary."""
     if covariates is not None and work.decisions["ranked"]:
         work.add_regressors("the covariates", marginals.normal_scores(covariates[work.source].T.astype(float)))
@@ -236,14 +236,14 @@ def _remove_regressors(work: Columns, covariates: Floats | None, adjust: bool) -
         work.forget()
 
 
-def _n_effective(work: Columns) -> float:
+def _n_effective(work: Workspace) -> float:
     return max((work.n_rows - work.spent) * work.efficiency, 2.0)
 
 
-def _units(work: Columns) -> Floats:
+def _units(work: Workspace) -> Floats:
     return work.spread * np.sqrt(work.n_rows / max(work.n_rows - work.spent, 1))
 
 
-def _cumulants(work: Columns) -> Floats | None:
+def _cumulants(work: Workspace) -> Floats | None:
     found = work.survey()
     return np.array([found.skew, found.kurtosis], float) if work.decisions.get("ranked") else None

@@ -8,8 +8,8 @@ import numpy as np
 
 from undergraph.arrays import Floats, Ints, symmetric_matrix
 from undergraph.covariance import SampleCorrelation, StoredCovariance
-from undergraph.prepare.columns import TALL_NODES, Columns
-from undergraph.prepare.moments import standardise, unit_rows
+from undergraph.prepare.columns import ROWS_PER_COLUMN, TALL_NODES, Workspace
+from undergraph.prepare.moments import standardise, unit_rows, whitened
 from undergraph.prepare.recipe import Derived
 from undergraph.prepare.record import Prepared, Record
 from undergraph.prepare.relations import (
@@ -30,7 +30,7 @@ _SUSPECTS = 64
 """The nodes of a fitted graph that are examined at a time, and the most neighbours that each may have."""
 
 
-def find_sums(work: Columns) -> tuple[Derived, ...]:
+def find_sums(work: Workspace) -> tuple[Derived, ...]:
     """From the rank of the complete rows, where they outnumber the columns. Elsewhere see `without_sums`."""
     work.may_hide_sums = True
     if not work.has_matrix:
@@ -53,7 +53,7 @@ def find_sums(work: Columns) -> tuple[Derived, ...]:
     return _by_rank(work, matrix, n, is_exact)
 
 
-def set_aside_singular(work: Columns) -> None:
+def set_aside_singular(work: Workspace) -> None:
     """Ranks, regressors and changes can make a relation that the table lacked, and no model fits a singular matrix."""
     if work.has_matrix and not work.gaps and work.n_rows >= len(work) + work.spent + SPARE_ROWS:
         matrix = work.matrix() if work.unseen is None else work.matrix() + work.unseen
@@ -62,23 +62,26 @@ def set_aside_singular(work: Columns) -> None:
         work.put_aside(work.reasons(derived))
 
 
-def _by_rank(work: Columns, matrix: Floats, n: int, is_exact: Callable[[Relation], bool]) -> tuple[Derived, ...]:
+def _by_rank(work: Workspace, matrix: Floats, n: int, is_exact: Callable[[Relation], bool]) -> tuple[Derived, ...]:
     if work.lost is not None:
         matrix = with_stand_in(matrix, work.lost / work.survey().deviation[:, None])
     derived: list[Derived] = []
-    while True:
-        # A column that has gone stays in the matrix as an independent one.
-        found = relations_by_rank(matrix, is_exact)
-        if not found:
-            return tuple(derived)
-        guide = matrix
-        if work.in_time and not work.decisions.get("memory"):  # Levels that move slowly all look linked.
-            changes = unit_rows(standardise(np.diff(work.sample(np.arange(len(work)))))[0])
-            guide = np.where(matrix == 0, 0, changes @ changes.T)
-        derived += derived_columns(found, StoredCovariance(guide), n, work)
+    while found := relations_by_rank(matrix, is_exact):
+        derived += derived_columns(found, StoredCovariance(_guide(work, matrix)), n, work)
         gone, matrix = list(work.reasons(derived)), matrix.copy()
-        matrix[gone], matrix[:, gone] = 0, 0
+        matrix[gone], matrix[:, gone] = 0, 0  # They stay in the matrix as independent columns.
         matrix[gone, gone] = 1
+    return tuple(derived)
+
+
+def _guide(work: Workspace, matrix: Floats) -> Floats:
+    """The correlations that tell a sum from its parts. In a series they are those of what the last row leaves."""
+    if not work.in_time or work.n_rows < ROWS_PER_COLUMN * len(work):
+        return matrix
+    scores = standardise(work.sample(np.arange(len(work))))[0]
+    earlier = whitened(scores[:, :-1])
+    surprises = unit_rows(scores[:, 1:] - scores[:, 1:] @ earlier.T @ earlier / earlier.shape[1])
+    return np.where(matrix == 0, 0, surprises @ surprises.T)
 
 
 def _is_exact(relation: Relation, read: Callable[[], Floats], precision: float) -> bool:

@@ -6,7 +6,7 @@ from scipy.special import betainc
 
 from undergraph.arrays import Floats, Ints
 from undergraph.errors import InputError, spell
-from undergraph.prepare.columns import LEAST_ROWS, Columns
+from undergraph.prepare.columns import LEAST_ROWS, Workspace
 from undergraph.prepare.moments import FALSE_ALARM, TINY, standardise, unit_rows, whitener
 from undergraph.prepare.regressors import Regressors
 
@@ -18,7 +18,7 @@ _DEGREE, _BINS = 3, 24
 _MOST_SEASONS = 8
 
 
-def _levels(work: Columns, block: Ints, logged: Floats) -> Floats:
+def _levels(work: Workspace, block: Ints, logged: Floats) -> Floats:
     levels = work.values[block].astype(float)
     raw = work.raw(block[logged])
     levels[logged] = np.sign(raw) * np.log(np.abs(raw))
@@ -29,7 +29,7 @@ def _one_signed(low: Floats, high: Floats) -> Floats:
     return (low > 0) | (high < 0)
 
 
-def _walks(work: Columns) -> tuple[Ints, Floats, Floats, Floats]:
+def _walks(work: Workspace) -> tuple[Ints, Floats, Floats, Floats]:
     """The persistent columns; how often each returns to its line, whether it wanders, and what logarithms gain.
 
     The returns are rows x (1 - autocorrelation) in a recording: the statistic of Sargan and Bhargava. A column that
@@ -61,7 +61,7 @@ def _walks(work: Columns) -> tuple[Ints, Floats, Floats, Floats]:
     return suspects, returns, wanders > 0, gain
 
 
-def count_walks(work: Columns) -> int:
+def count_walks(work: Workspace) -> int:
     """The columns that wander up as well as down, which no sort makes a column do."""
     suspects, _, wanders, _ = _walks(work)
     if not wanders.any():
@@ -70,7 +70,7 @@ def count_walks(work: Columns) -> int:
     return int(np.count_nonzero(np.abs(np.nansum(signs, axis=1)) < np.nansum(signs**2, axis=1) / 2))
 
 
-def find_changes(work: Columns) -> tuple[tuple[int, bool], ...]:
+def find_changes(work: Workspace) -> tuple[tuple[int, bool], ...]:
     """The columns that wander as prices do, unless they wander together: then their levels hold the graph."""
     if not work.in_time:
         return ()
@@ -93,7 +93,7 @@ def find_changes(work: Columns) -> tuple[tuple[int, bool], ...]:
     return tuple(zip(work.active[columns].tolist(), logged.tolist(), strict=True))
 
 
-def _wander_together(work: Columns, levels: Floats, length: float) -> bool:
+def _wander_together(work: Workspace, levels: Floats, length: float) -> bool:
     """Whether most mixtures of the columns return to their mean more often than those of so many walks do."""
     scores = standardise(Regressors(work.n_rows, work.recordings).centred(levels))[0]
     steps = np.nan_to_num(np.diff(scores + 0 * levels)[:, work.history[1:] > 0])
@@ -102,7 +102,7 @@ def _wander_together(work: Columns, levels: Floats, length: float) -> bool:
     return bool(returns[len(returns) // 2] > _EXTREME_WALK + 10 * len(returns))
 
 
-def take_changes(work: Columns, changes: tuple[tuple[int, bool], ...] | bool) -> None:
+def take_changes(work: Workspace, changes: tuple[tuple[int, bool], ...] | bool) -> None:
     """True takes the plain changes of every column."""
     chosen = work.selected(changes if isinstance(changes, bool) else [column for column, _ in changes])
     logged = np.isin(work.active, [] if isinstance(changes, bool) else [column for column, log in changes if log])
@@ -137,7 +137,7 @@ def _polynomials(times: Floats) -> Floats:
     return legvander(2 * (times - times.min()) / max(np.ptp(times), 1) - 1, _DEGREE).T[1:]
 
 
-def find_trend(work: Columns) -> bool:
+def find_trend(work: Workspace) -> bool:
     """An F test of a cubic on each column's means over long spans of time, which allows for slow noise."""
     if not work.in_time or np.ptp(work.times) < 2 * _BINS:
         return False
@@ -156,7 +156,7 @@ def find_trend(work: Columns) -> bool:
     return bool(betainc((len(starts) - _DEGREE - 1) / 2, _DEGREE / 2, 1 - explained) < FALSE_ALARM / len(work))
 
 
-def remove_trend(work: Columns, _: bool) -> None:
+def remove_trend(work: Workspace, _: bool) -> None:
     work.add_regressors("a trend", _polynomials(work.times))
     work.steps.append("Removed a cubic trend from every column.")
     work.notices.append("The rows have a trend, so the graph is that of the movements about it.")
@@ -167,7 +167,7 @@ def _waves(times: Ints, periods: Floats) -> Floats:
     return np.vstack([np.cos(angles), np.sin(angles).round(12)])
 
 
-def find_seasons(work: Columns) -> tuple[float, ...]:
+def find_seasons(work: Workspace) -> tuple[float, ...]:
     """The periods at which the columns' mean periodogram has a sharp peak."""
     span = int(np.ptp(work.times)) + 1
     if not work.in_time or work.recordings is not None or not 2 * _BINS < span <= 2 * work.n_rows:
@@ -206,7 +206,7 @@ def _peak(scores: Floats, times: Ints, span: int) -> float:
     return float(best)
 
 
-def remove_seasons(work: Columns, periods: tuple[float, ...]) -> None:
+def remove_seasons(work: Workspace, periods: tuple[float, ...]) -> None:
     work.add_regressors("the seasons", _waves(work.times, np.array(periods)))
     shown = ", ".join(f"{period:.4g}" for period in sorted(periods, reverse=True))
     work.steps.append(f"Removed seasons from every column, with periods of {shown} rows.")

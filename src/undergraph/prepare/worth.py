@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from undergraph.arrays import Floats
-from undergraph.prepare.columns import ROWS_PER_COLUMN, Columns
+from undergraph.prepare.columns import ROWS_PER_COLUMN, Workspace
 from undergraph.prepare.marginals import mixtures_are_gaussian
 from undergraph.prepare.moments import critical_z, standardise, whitened, whitener
 
@@ -40,12 +40,12 @@ def serial_inflation(cells: Floats) -> float:
     return serial_inflation(cells[::2]) if size > 2 and n / inflation < ROWS_PER_COLUMN * size < n / 2 else inflation
 
 
-def _may_vary(work: Columns) -> bool:
+def _may_vary(work: Workspace) -> bool:
     """False for rows that have been shown to be independent and Gaussian."""
     return len(work) > 1 and bool(work.in_time or work.decisions["ranked"])
 
 
-def discount_rows(work: Columns) -> None:
+def discount_rows(work: Workspace) -> None:
     if not _may_vary(work):
         return
     cells = work.sample(work.representatives())
@@ -77,7 +77,7 @@ def _student_inflation(size: int) -> float:
     return (_FREEDOM + size + 2) / (_FREEDOM + size)
 
 
-def find_heavy_rows(work: Columns) -> bool:
+def find_heavy_rows(work: Workspace) -> bool:
     """Whether rows vary in size by more than weights would cost, and are Gaussian once that size is taken out."""
     if work.gaps or not _may_vary(work):
         return False
@@ -88,7 +88,7 @@ def find_heavy_rows(work: Columns) -> bool:
     return mixtures_are_gaussian(scores * np.sqrt(_student_weights(white)), work.in_time)
 
 
-def rescale_rows(work: Columns, _: bool) -> None:
+def rescale_rows(work: Workspace, _: bool) -> None:
     """Divide each row by its size under a multivariate Student law, which is the efficient use of such rows."""
     work.standardise()
     chosen = work.representatives()
