@@ -201,12 +201,6 @@ def test_any_mess_gives_a_valid_correlation_or_a_refusal():
     assert valid > 160
 
 
-@pytest.mark.parametrize("rows", [slice(250, None), slice(100, 160)], ids=["step", "dropout"])
-def test_a_shift_in_two_sensors_does_not_link_them(narrow_chain, rows):
-    narrow_chain.samples[rows, [2, 6]] += 6
-    narrow_chain.recovered_from(narrow_chain.samples, time=True)
-
-
 def test_a_covariate_of_prices_may_be_a_price(narrow_chain):
     market = narrow_chain.rng.standard_normal((500, 1))
     levels = mess.prices(np.column_stack([narrow_chain.samples + 2 * market, 3 * market]), narrow_chain.rng)

@@ -32,6 +32,8 @@ class Recipe:
     changes: tuple[tuple[int, bool], ...] = ()
     """Each column that is replaced by its changes, and whether by those of its logarithm."""
     trend: bool = False
+    logged: Selection = ()
+    """The columns that grow in proportion to their level, whose trend is that of their logarithm."""
     periods: tuple[float, ...] = ()
     ranked: Selection = ()
     memory: tuple[float, ...] | int = ()

@@ -7,7 +7,8 @@ from scipy.special import betainc
 from undergraph.arrays import Floats, Ints
 from undergraph.errors import InputError, spell
 from undergraph.prepare.columns import LEAST_ROWS, Workspace
-from undergraph.prepare.moments import FALSE_ALARM, TINY, standardise, unit_rows, whitener
+from undergraph.prepare.moments import FALSE_ALARM, TINY, critical_z, standardise, unit_rows, whitener
+from undergraph.prepare.recipe import Selection
 from undergraph.prepare.regressors import Regressors
 
 LEAST_STEPS = 20
@@ -156,7 +157,26 @@ def find_trend(work: Workspace) -> bool:
     return bool(betainc((len(starts) - _DEGREE - 1) / 2, _DEGREE / 2, 1 - explained) < FALSE_ALARM / len(work))
 
 
-def remove_trend(work: Workspace, _: bool) -> None:
+def find_growth(work: Workspace) -> Selection:
+    """Under a trend, the persistent columns if logarithms typically make their changes far likelier."""
+    if not work.decisions["trend"] or work.decisions["changes"]:
+        return ()
+    suspects, _, _, gain = _walks(work)
+    clear = gain * work.n_rows > critical_z() ** 2
+    return work.selection(suspects[gain > 0]) if 2 * clear.sum() > len(suspects) else ()
+
+
+def take_logarithms(work: Workspace, selection: Selection) -> None:
+    chosen = work.selected(selection)
+    if len(chosen := chosen[_one_signed(*work.raw_range())[chosen]]):
+        work.rewrite(lambda block: _levels(work, block, np.ones(len(block), bool)), chosen)
+        work.units[chosen] = 1
+        work.steps.append(f"Took logarithms of {work.described(chosen)}, which grow in proportion to their level.")
+
+
+def remove_trend(work: Workspace) -> None:
+    if not work.decisions["trend"]:
+        return
     work.add_regressors("a trend", _polynomials(work.times))
     work.steps.append("Removed a cubic trend from every column.")
     work.notices.append("The rows have a trend, so the graph is that of the movements about it.")
