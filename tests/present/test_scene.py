@@ -66,7 +66,7 @@ def test_long_names_are_told_apart():
     asked = ("How satisfied are you with", "How important to you is")
     topics = ("speed of delivery", "speed of support", "price")
     names = [f"{start} the {topic} at our shop in the last year?" for start in asked for topic in topics]
-    labels = short_labels([*names, "short", "x" * 99], 24)
+    labels = short_labels([*names, "short", "x" * 99], 28)
     assert len(set(labels)) == 8
     assert max(map(len, labels)) <= 28
     assert "delivery" in labels[0]

@@ -60,10 +60,9 @@ def short_labels(names: Sequence[str], limit: int) -> list[str]:
 
     def shortened(own: list[str]) -> str:
         rarest = sorted(range(len(own)), key=lambda at: uses[own[at].rstrip(" _")])
-        kept = rarest[: max(1, bisect(list(accumulate(len(own[at]) for at in rarest)), limit - 2))]
-        return one_line(
-            re.sub("…+", "…", "".join(word if at in kept else "…" for at, word in enumerate(own))), limit + 4
-        )
+        kept = rarest[: max(1, bisect(list(accumulate(len(own[at]) for at in rarest)), limit - 4))]
+        text = "".join(word if at in kept else "…" for at, word in enumerate(own))
+        return one_line(re.sub("[ _]*…+", "…", text), limit)
 
     labels = [name if len(name) <= limit else shortened(own) for name, own in zip(names, words, strict=True)]
     counts = Counter(labels)

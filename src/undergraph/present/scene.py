@@ -121,7 +121,7 @@ def build_scene(result: Record | Comparison, annotations: Annotations, community
             notes.append(f"Lined up at the bottom, for want of coordinates: {counted(missing, 'node')}.")
     group, legend = group_styles(annotations.groups or _community_labels(whole(result), community), nodes)
     names = [one_line(text) for text in distinct_texts([result.nodes[node] for node in nodes])]
-    return Scene(nodes, names, short_labels(names, 24), positions, shown, group, legend, notes)
+    return Scene(nodes, names, short_labels(names, 28), positions, shown, group, legend, notes)
 
 
 def _community_labels(result: Record, community: Ints | None) -> list[str | None] | None:

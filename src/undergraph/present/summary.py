@@ -129,9 +129,9 @@ def _edges(result: Record) -> Iterator[Finding]:
             sentences.append(f"{counted(alone, 'node')} without an edge.")
         yield Finding("Edges", " ".join(sentences))
     if result.self_loops:
-        yield Finding(
-            "Self-loops", _listed([f"{name} ({value:.3g})" for name, value in result.self_loops.items()]) + "."
-        )
+        largest = sorted(result.self_loops.items(), key=lambda loop: -abs(loop[1]))
+        loops = _listed([f"{name} ({value:.3g})" for name, value in largest])
+        yield Finding("Own past" if "lag" in result.edges else "Self-loops", f"{loops}.")
 
 
 def _lags(result: Record) -> Iterator[Finding]:

@@ -92,6 +92,6 @@ def draw_weights(ax: Axes, result: Comparison) -> None:
     labels = short_labels([label_text(label) for label in result], 20)
     ax.set_xticks(ticks, [labels[tick] for tick in ticks], rotation=30, ha="right", **literal_text())
     plain_axes(ax, "group" if result.changes is None else "first row of the window", "weight; 0 without an edge")
-    names = short_labels([one_line(name) for name in result.nodes], 16)
+    names = short_labels([one_line(name) for name in result.nodes], 20)
     literal_legend(ax, lines, [f"{names[a]} – {names[b]}" for a, b in pairs], loc="upper left", bbox_to_anchor=(1, 1))
     set_heading(ax, "Weights that differ")
