@@ -406,3 +406,8 @@ def test_wide_rows_that_start_with_empty_cells_are_data(saved):
     values = np.tile(VALUES, 20)
     values[[0, -1], :70] = np.nan
     assert_array_equal(read_table(saved(pd.DataFrame(values).add_prefix("x").to_csv(index=False))).block, values)
+
+
+def test_a_first_row_with_worded_answers_is_not_the_header(saved):
+    assert read_table(saved("a,b,c\n5 - Good,3,2\n\n" + "1,2,3\n2,2,1\n5 - Good,1,4\n" * 5)).names == ("a", "b", "c")
+    assert read_table(saved("day,site,flow\n1 May,Inn,dry\n" + "2 May,Inn,1.5\n" * 5)).names == ("day", "site", "flow")

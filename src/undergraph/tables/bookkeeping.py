@@ -107,7 +107,8 @@ def at_edges(positions: Ints) -> list[int]:
 def holds_dates(name: Hashable, values: Floats) -> bool:
     """Whether numbers are dates, years or Unix times, by their name and their size."""
     words, low, high = set(name_words(name)), np.fmin.reduce(values), np.fmax.reduce(values)
-    if names_date(name) or (words & _DATE and low > 10_000 and is_whole(values)):
+    is_serial = high < 60_000  # A spreadsheet counts days from 1900, with the time of day as the fraction.
+    if names_date(name) or (words & _DATE and low > 10_000 and (is_serial or is_whole(values))):
         return True
     if _is_called(name, _STAMP | {"time"}) and low > 1e8:
         return True

@@ -79,18 +79,19 @@ class Head:
     def is_data(self, row: Row) -> bool:
         return self.numbers(row) > 0 and not self.words(row) and not row.is_remark
 
-    def _is_familiar(self, row: Row) -> bool:
-        """Whether a row has a label that other rows use, and no more than one stray word among its numbers."""
-        return self.words(row) <= 1 and not row.is_remark and any(self.labels[label] > 1 for label in row.labels)
+    def is_familiar(self, row: Row) -> bool:
+        """Whether a row has a label that other rows use, and only stray words among its numbers."""
+        strays = self.words(row) <= max(1, self.numbers(row))
+        return strays and not row.is_remark and any(self.labels[label] > 1 for label in row.labels)
 
     def is_filler(self, row: Row) -> bool:
         """Whether a row at the top of the table is a blank, units, or more of the header."""
         if self.numbers(row):
             return row.is_remark and not self.is_full(row)
         in_brackets = all(cell.strip()[:1] in "([-" for cell in row.cells) and self.width > 1
-        if self._is_familiar(row):
+        if self.is_familiar(row):
             return False
-        answers = (self._is_familiar(other) for other in self.rows[-_FEWEST_ROWS:] if other.labels)
+        answers = (self.is_familiar(other) for other in self.rows[-_FEWEST_ROWS:] if other.labels)
         are_questions = len(row.labels) > 2 and len(self.rows) > _FEWEST_ROWS and all(answers) and not self.numeric
         return in_brackets or are_questions or self.words(row) > 0 or not (self.is_full(row) or row.has_number())
 
@@ -99,7 +100,7 @@ class Head:
         if row.label.rstrip(":") in summaries and self.labels[row.label] <= 1:
             return True
         numbers, words = self.numbers(row), self.words(row)
-        if self._is_familiar(row):
+        if self.is_familiar(row):
             return False
         if not self.is_full(row):
             return bool(words) or row.is_remark or not row.has_number()
@@ -120,7 +121,8 @@ class Head:
         for other in (at for at in (header + 1, header - 1) if 0 <= at < first and self.rows[at].fill > 1):
             upper, lower = ([tidy(cell) for cell in self.rows[at].cells] for at in sorted((header, other)))
             spread = accumulate(upper, lambda before, name: name or before)  # A merged cell covers the next ones.
-            joined = [" ".join(filter(None, pair)) for pair in zip(spread, lower, strict=False)]
+            cells = zip(upper, spread, lower, strict=False)
+            joined = [f"{group} {name}".strip() if name else own for own, group, name in cells]
             if _repeats(names) and not _repeats(joined) and len(joined) == len(names):
                 names = joined
         if first > header + 1 and self.rows[first - 1].extent == 1 and not self.rows[first - 1].is_remark:
@@ -141,6 +143,7 @@ def find_header(head: Head) -> tuple[int | None, str]:
         returning = sum(head.labels[label] > 2 for label in rows[top].labels)
         return (top, "") if 2 * returning <= len(rows[top].labels) else _no_header(top)
     above = [at for at in head.full if at < data]
+    above = [at for at in above if not head.is_familiar(rows[at]) and _names_in(rows[at])] or above
     above = [at for place, at in enumerate(above) if above[-1] - at == len(above) - 1 - place]
 
     def merit(index: int) -> tuple[int, int, int]:
@@ -148,9 +151,7 @@ def find_header(head: Head) -> tuple[int | None, str]:
 
         Of equal rows the first wins, except in a table so narrow that a title with commas would cover it.
         """
-        row = rows[index]
-        cells = [cell for cell in map(tidy, row.cells[:EXAMINED_COLUMNS]) if cell and cell[0] not in "(["]
-        names = {cell for cell in cells if kind(cell) != NUMBER or _WHOLE.fullmatch(cell)}
+        row, names = rows[index], _names_in(rows[index])
         beyond = max(0, row.extent - head.width - (row.cells[0] == "#"))
         are_units = 2 * sum(_UNIT.fullmatch(fold(name)) is not None for name in names) > len(names)
         return len(names) - 2 * beyond - row.is_remark, -head.numbers(row) - are_units, index * (head.width <= 3)
@@ -166,6 +167,11 @@ def find_header(head: Head) -> tuple[int | None, str]:
     if data and head.words(before := rows[data - 1]) >= 2 and not head.numbers(before) and not before.is_remark:
         return data - 1, ""  # Too short for the rows below it, which is a fault to report and not to skip.
     return _no_header(data)
+
+
+def _names_in(row: Row) -> set[str]:
+    cells = (cell for cell in map(tidy, row.cells[:EXAMINED_COLUMNS]) if cell and cell[0] not in "([{")
+    return {cell for cell in cells if kind(cell) != NUMBER or _WHOLE.fullmatch(cell)}
 
 
 def _no_header(first: int) -> tuple[None, str]:
