@@ -98,5 +98,8 @@ class Recovery(Record, Presentable):
         return model_covariance(self)
 
     def to_networkx(self) -> "nx.Graph":
-        """A Graph or DiGraph with every node, and the columns of `edges` as edge attributes."""
+        """A Graph or DiGraph with every node, and the columns of `edges` as edge attributes.
+
+        It is a MultiDiGraph if a pair occurs at several lags.
+        """
         return to_networkx(self)

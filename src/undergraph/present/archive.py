@@ -55,7 +55,7 @@ def _document(result: Record, annotations: Annotations) -> dict[str, Any]:
     for node, attributes in zip(nodes, filled_cells(given_attributes(annotations)), strict=False):
         node |= attributes
     edges = edge_set(result)
-    figures = list(result.edges.columns[2:])
+    figures = list(result.edges.columns.drop(["source", "target"]))
     columns = [*identifiers.to_numpy()[edges.pairs.T], *(_plain(result.edges[name].to_numpy()) for name in figures)]
     diagnostics = vars(result.diagnostics) | {"set_aside": _records_by_name(result.diagnostics.set_aside, "reason")}
     return {

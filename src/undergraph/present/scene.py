@@ -101,7 +101,8 @@ def strongest_part(result: Record | Comparison) -> tuple[Ints, list[EdgeSet], li
         shown.append(replace(view, pairs=nodes.searchsorted(view.pairs), differing=nodes.searchsorted(differing)))
     if len(nodes) == len(result.nodes) and all(len(view.pairs) <= limit for view in full):
         return nodes, shown, []
-    part = f"up to {limit:,} edges among {counted(len(nodes), 'node')}"
+    most = counted(max(len(view.pairs) for view in shown), "edge")
+    part = f"{'up to ' if len(shown) > 1 else ''}{most} among {counted(len(nodes), 'node')}"
     return nodes, shown, [f"Showing the strongest part: {part}. The whole has {headline(result)}."]
 
 

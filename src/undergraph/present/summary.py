@@ -150,20 +150,20 @@ def level_notes(result: Record) -> dict[tuple[int, ...], str]:
     """For each pair of positions with a nominal node, the levels that go together most."""
     if result.level_effects is None:
         return {}
-    effects, notes = result.level_effects.sort_values("effect", key=abs, ascending=False, kind="stable"), {}
-    for pair, row in zip(
-        map(tuple, np.sort(ends_of(result.nodes, effects)).tolist()), effects.itertuples(), strict=True
-    ):
-        numeric = pd.isna(row.source_level) or pd.isna(row.target_level)
-        if pair not in notes and (numeric or row.effect > 0):
-            sides = [
-                f"{'high' if row.effect > 0 else 'low'} {one_line(name, 40)}"
-                if pd.isna(level)
-                else f"{one_line(name, 40)} = {one_line(level, 40)}"
-                for name, level in ((row.source, row.source_level), (row.target, row.target_level))
-            ]
-            notes[pair] = " goes with ".join(sides)
-    return notes
+    rows = result.level_effects.sort_values("effect", key=abs, ascending=False, kind="stable")
+    has_number = rows["source_level"].isna() | rows["target_level"].isna()
+    rows = rows[has_number | (rows["effect"] > 0)].drop_duplicates(["source", "target"])
+
+    def side(name: Any, level: Any, effect: float) -> str:
+        if pd.isna(level):
+            return f"{'high' if effect > 0 else 'low'} {one_line(name, 40)}"
+        return f"{one_line(name, 40)} = {one_line(level, 40)}"
+
+    notes = (
+        f"{side(row.source, row.source_level, row.effect)} goes with {side(row.target, row.target_level, row.effect)}"
+        for row in rows.itertuples()
+    )
+    return dict(zip(map(tuple, np.sort(ends_of(result.nodes, rows)).tolist()), notes, strict=True))
 
 
 def _levels(result: Record) -> Iterator[Finding]:
