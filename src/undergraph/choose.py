@@ -13,9 +13,15 @@ MARGIN = 4.0
 """The deviance by which a rival must win: with the price of one coefficient, about a test at level 0.002."""
 MAX_DENSITY = 0.6
 """The most parameters that a rival may spend for each statistic that it explains. With more, any model fits."""
+_REPLACEMENT = 1.5
+"""The edges that a true filter removes are weak echoes of its paths. One that removes sizeable edges, as it can on a
+band, a clique or a DAG, gets no credit for an edge whose squared weight is 2/3 of the mean."""
+_TRADING = 6.0
+"""At a node that keeps an edge, a loading may only stand in for other edges, as on a smooth field or among ratings
+of one thing. So it costs about double there. On real tables factors gain up to 5 a node; planted ones gain from 8."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """A fitted model, as far as the comparison needs it."""
 
@@ -32,14 +38,23 @@ class Candidate:
     """The numbers that the model has to explain, if not one for each pair."""
     abandoned: str = ""
     """Why the fit was given up before its end, if it was."""
+    edge_price: float | None = None
+    """That under a prior learnt from the edges themselves. By default the vague prior gives it."""
+    replaced_price: float = 0.0
+    """For a filter: the price of the Markov graph, times the share of its squared weights that the filter drops."""
+    n_linked: int = 0
+    """For common factors: the nodes that still have an edge beside them."""
 
     def cost(self, n_samples: float) -> float:
         """The deviance, plus twice the log prior odds against the edges and the other parameters.
 
         This is an extended BIC: a parameter pays for its value, and an edge also for its place among the pairs.
         """
-        for_edges = vague_log_odds(np.arange(self.n_edges), self.n_pairs, n_samples).sum()
-        return self.deviance - 2 * float(for_edges + self.n_parameters * vague_log_odds(0, 1, n_samples))
+        for_edges = self.edge_price
+        if for_edges is None:
+            for_edges = -2 * float(vague_log_odds(np.arange(self.n_edges), self.n_pairs, n_samples).sum())
+        for_others = -2 * self.n_parameters * float(vague_log_odds(0, 1, n_samples))
+        return self.deviance + for_edges + for_others + _REPLACEMENT * self.replaced_price + _TRADING * self.n_linked
 
     @property
     def objection(self) -> str:

@@ -84,6 +84,10 @@ class GraphEstimate:
     """The share of each node's variance that its neighbours explain, where the solver has it at hand."""
     spectrum: Floats | None = None
     """Two rows: eigenvalues of the operator, and the data's value along each eigenvector (f estimates it)."""
+    edge_price: float | None = None
+    """As `undergraph.selection.edge_price`, where `std_error` holds more than each weight's own noise."""
+    deviance_change: float = 0.0
+    """From whitening, which has no exact deviance: about how far it exceeds that of the Markov fit."""
     goodness_of_fit: GoodnessOfFit | None = None
     converged: bool = True
     notices: tuple[str, ...] = ()

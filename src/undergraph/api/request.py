@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from undergraph.api.assemble import assemble
-from undergraph.api.factors import fit_with_factors
 from undergraph.api.options import Names, RequiredSetAsideError, check_choice, restricted
-from undergraph.api.route import solve
+from undergraph.api.route import estimate_graph
 from undergraph.arrays import Floats, Ints, Pairs
 from undergraph.errors import InputError, spell
 from undergraph.prepare import Prepared, Recipe, calibrated, prepare, prepare_covariance, without_sums
@@ -174,8 +172,8 @@ class Request:
     def _estimate(self, prepared: Prepared, options: Options) -> tuple[Prepared, GraphEstimate]:
         """The uncut graph of the active columns. `options` number all columns."""
         options = restricted(_beyond_joins(options, prepared.recipe), prepared.names, prepared.active)
-        solver = partial(solve, options=options, method=self.method)
-        prepared, estimate = fit_with_factors(prepared, options, solver, self.factors)
+        like = None if self.like is None else self.like.model
+        prepared, estimate = estimate_graph(prepared, options, method=self.method, n_factors=self.factors, like=like)
         return prepared, calibrated(prepared, estimate, options.required)
 
     def fit_prepared(

@@ -1,47 +1,79 @@
-"""Choose the solver for a sample correlation, cheapest first."""
+"""From a prepared correlation to a graph: fit the model asked for, or put candidates before `choose`."""
 
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
-from undergraph.api.misfit import Referee
-from undergraph.arrays import pair_keys
-from undergraph.covariance import SampleCorrelation
+from undergraph.api.candidates import Candidates, Remainder
+from undergraph.arrays import Mask, no_pairs, pair_keys
+from undergraph.errors import InputError, spell
 from undergraph.filters import Filter
-from undergraph.likelihood import fit_likelihood, fit_markov_likelihood, shape_score
+from undergraph.model import Model
 from undergraph.parallel import blas_threads
+from undergraph.prepare.record import Prepared, visible_strength
 from undergraph.problem import GraphEstimate, Options
-
-_SMALL_NODES = 40
-"""Up to this size the full likelihood search is always affordable."""
-_UNAIDED_NODES = 150
-"""Above this size whitening gives the likelihood its start."""
-_LIKELIHOOD_NODES = 400
-"""Above this size whitening gives the answer."""
-_SIMPLER = 0.8
-"""A Markov fit that passed its test yields only to a graph with at most this share of its edges."""
-_HOPELESS_RATIO = 6.0
-"""Where whitening leaves this much misfit, the likelihood would spend minutes to no purpose."""
+from undergraph.wording import counted
 
 
-def solve(
-    correlation: SampleCorrelation, options: Options, method: str = "auto", *, corrected: bool = False
-) -> GraphEstimate:
-    """`method` is "auto", "markov" or "tree". `corrected` says that preparation had to alter the rows."""
+def estimate_graph(
+    prepared: Prepared,
+    options: Options,
+    *,
+    method: str = "auto",
+    n_factors: int | None = None,
+    like: Model | None = None,
+    start: GraphEstimate | None = None,
+) -> tuple[Prepared, GraphEstimate]:
+    """The graph, before any cut, and `prepared` with its common factors taken out.
+
+    Parameters
+    ----------
+    method
+        "auto", "markov" or "tree".
+    n_factors
+        By default it is chosen with the rest of the model.
+    like
+        A model to fit as it is, with no rivals and no test.
+    start
+        With `like`, an estimate for the same nodes to search from.
+    """
+    n_nodes, n_samples = prepared.correlation.n_nodes, prepared.correlation.n_samples
+    if n_nodes < 2:
+        return prepared, _no_graph(n_nodes)
+    most = int(min(n_nodes, n_samples) - 1) // 2
+    if n_factors is not None and n_factors > most:
+        raise InputError(
+            f"{spell(factors=n_factors)} leaves too little of {n_nodes:,} columns and {prepared.n_rows:,} rows. "
+            f"At most {most:,} can be removed."
+        )
     with blas_threads(1):
-        found = _solve(correlation, options, method, corrected)
-    required = pair_keys(options.required)
-    barred = (found.weight < 0) & np.isin(pair_keys(found.pairs), required) & options.nonnegative
-    if not barred.any():
-        return found
+        candidates = Candidates(prepared, options)
+        if like is None:
+            fitted = candidates.best(method, n_factors)
+        else:
+            fitted = candidates.fit(replace(like, n_factors=min(like.n_factors, most)), start)
+    estimate = fitted.estimate
+    barred = (estimate.weight < 0) & np.isin(pair_keys(estimate.pairs), pair_keys(options.required))
+    if options.nonnegative and barred.any():
+        return _holding_at_zero(prepared, options, estimate, barred)
+    if not len(estimate.pairs):
+        limit = visible_strength(n_nodes, n_samples)
+        notice = f"No edge was found. These rows can show partial correlations from about {limit:.2g} up, not weaker."
+        estimate = replace(estimate, notices=(*estimate.notices, notice))
+    return _without_factors(prepared, fitted.remainder), estimate
 
-    # A required edge that the data would make negative is held at zero.
+
+def _holding_at_zero(
+    prepared: Prepared, options: Options, found: GraphEstimate, barred: Mask
+) -> tuple[Prepared, GraphEstimate]:
+    """The same model again, with the required edges that the data would make negative held at zero."""
     held = found.pairs[barred]
-    others = options.required[~np.isin(required, pair_keys(held))]
+    others = options.required[~np.isin(pair_keys(options.required), pair_keys(held))]
     rest = replace(options, required=others, forbidden=np.vstack([options.forbidden, held]))
-    fit = solve(correlation, rest, method, corrected=corrected)
+    prepared, fit = estimate_graph(prepared, rest, like=found.model)
     assert found.std_error is not None and fit.std_error is not None and fit.probability is not None
-    return replace(
+    return prepared, replace(
         fit,
         pairs=np.vstack([fit.pairs, held]),
         weight=np.append(fit.weight, np.zeros(len(held))),
@@ -50,57 +82,23 @@ def solve(
     )
 
 
-def _solve(correlation: SampleCorrelation, options: Options, method: str, corrected: bool) -> GraphEstimate:
-    if method == "tree":
-        from undergraph.wide.tree import fit_tree
-
-        return fit_tree(correlation, options)
-    if method == "markov":
-        return _fit_markov(correlation, options)
-    referee = Referee(correlation, options, _fit_markov, corrected)
-    if correlation.n_nodes <= _SMALL_NODES:
-        return referee.settle(fit_likelihood(correlation, options) or _fit_markov(correlation, options))
-    markov = _fit_markov(correlation, options)
-    return referee.settle(_fit_filter(correlation, options, markov), markov)
+def _no_graph(n_nodes: int) -> GraphEstimate:
+    none, notice, markov = np.empty(0), "Fewer than two columns vary freely, so no edge is possible.", Filter()
+    return GraphEstimate(
+        n_nodes, no_pairs(), none, "no search", none, none, model=Model(markov.name), filter=markov,
+        scale=np.ones(n_nodes), precision=sp.csr_array(np.eye(n_nodes)), notices=(notice,),
+    )  # fmt: skip
 
 
-def _fit_markov(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
-    """The Markov graph, with the verdict of a test of its fit."""
-    if correlation.n_nodes <= _SMALL_NODES:
-        markov = fit_markov_likelihood(correlation, options)
-    else:
-        from undergraph.wide.markov import fit_markov
-        from undergraph.wide.whitening import markov_misfit
-
-        markov = fit_markov(correlation, options)
-        markov = replace(markov, goodness_of_fit=markov_misfit(correlation, markov, options))
-    test = markov.goodness_of_fit
-    assert test is not None
-    return replace(markov, filter=Filter("markov", markov_p_value=test.p_value, markov_rejected=not test.fits))
-
-
-def _fit_filter(correlation: SampleCorrelation, options: Options, markov: GraphEstimate) -> GraphEstimate:
-    """The fit with a free filter, or `markov` itself where that is as good."""
-    from undergraph.wide.whitening import fit_whitened, may_hide_a_filter
-
-    test = markov.goodness_of_fit
-    assert test is not None
-    if test.fits and not may_hide_a_filter(markov) and not _wants_another_shape(correlation, markov):
-        return markov
-    if correlation.n_nodes <= _UNAIDED_NODES:
-        free = fit_likelihood(correlation, options, markov=markov) or markov
-    else:
-        free = fit_whitened(correlation, options, markov)
-        if free is not markov and free.filter is not None:
-            evidence = None if test.fits else test.p_value
-            free = replace(free, filter=replace(free.filter, markov_p_value=evidence, markov_rejected=True))
-        hopeless = free.goodness_of_fit is not None and free.goodness_of_fit.ratio > _HOPELESS_RATIO
-        if correlation.n_nodes <= _LIKELIHOOD_NODES and not hopeless and not (free is markov and test.fits):
-            free = fit_likelihood(correlation, options, markov=markov, start=free) or free
-    return markov if test.fits and len(free.pairs) > _SIMPLER * len(markov.pairs) else free
-
-
-def _wants_another_shape(correlation: SampleCorrelation, markov: GraphEstimate) -> bool:
-    """Noise on a Markov field hides in scattered extra edges. The likelihood's score still shows it."""
-    affordable = markov.n_nodes <= _UNAIDED_NODES and 0 < len(markov.pairs) <= 4 * markov.n_nodes
-    return affordable and abs(shape_score(correlation, markov)) > 4.5
+def _without_factors(prepared: Prepared, remainder: Remainder) -> Prepared:
+    if remainder.split is None:
+        return prepared
+    units, count = prepared.units.copy(), remainder.split.count
+    units[prepared.active] *= remainder.deviation
+    changed = replace(prepared, correlation=remainder.engines.correlation, units=units, lost=None)
+    if not count:
+        return changed
+    standard, loadings = remainder.split.factors.loadings, np.zeros((len(units), count))
+    loadings[prepared.active] = standard * np.copysign(1, standard.sum(axis=0)) * prepared.units[prepared.active, None]
+    step = f"Removed {counted(count, 'common factor')}, with {np.sum(standard**2) / len(standard):.0%} of the variance."
+    return replace(changed, factor_loadings=loadings, steps=(*prepared.steps, step))

@@ -1,49 +1,49 @@
-"""From a sample correlation to a reported graph."""
+"""From a sample correlation to a reported graph. A step costs O(N^3) time and O(N^2) memory."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from undergraph.covariance import SampleCorrelation
 from undergraph.likelihood.forms import FormSearch
-from undergraph.likelihood.model import POWER, Point
-from undergraph.likelihood.plain import imitates_markov, may_imitate_markov
+from undergraph.likelihood.model import MARKOV, POWER, Form, Point
 from undergraph.likelihood.report import describe
+from undergraph.likelihood.starts import resumed
 from undergraph.problem import GraphEstimate, Options
-from undergraph.search import PairSpace, profile_out, refine, report_edges
+from undergraph.search import PairSpace, profile_out, refine
 
 
-def fit_markov_likelihood(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
-    """Maximum likelihood over the graph, with the Markov filter."""
-    forms = _forms(correlation, options)
-    best, prior = refine(forms.markov(), forms.space, forms.n_samples)
-    return describe(best, report_edges(best, forms.space, prior, options.fdr), filter_known=True)
+def fit_markov_likelihood(correlation: SampleCorrelation, options: Options, start: GraphEstimate) -> GraphEstimate:
+    """Maximum likelihood over the graph, with the Markov filter, from a cheaper solver's answer."""
+    space = PairSpace.allowed_by(options, correlation.n_nodes)
+    fit = resumed(correlation.matrix, correlation.n_samples, space, start, MARKOV).polished_again()
+    return describe(*refine(fit, space, correlation.n_samples))
 
 
-def fit_likelihood(
+def fit_filter_likelihood(
     correlation: SampleCorrelation,
     options: Options,
+    starts: Sequence[GraphEstimate],
+    max_edges: int,
     *,
-    markov: GraphEstimate | None = None,
-    start: GraphEstimate | None = None,
+    form: Form | None = None,
+    non_monotone: bool = True,
 ) -> GraphEstimate | None:
-    """Maximum likelihood over the graph and the filter; None if no sparse graph comes near the data.
+    """Maximum likelihood over the graph and a filter other than Markov; None if that needs over `max_edges`.
 
-    Time is O(N^3) a step, and memory O(N^2). `markov` and `start` are cheaper solvers' answers with the
-    Markov filter and with a free one; each saves a search.
+    Parameters
+    ----------
+    starts
+        Cheaper solvers' answers.
+    form
+        The filter's family and operator. By default they are estimated too.
+    non_monotone
+        Whether to start from graphs whose two-step pairs are the correlated ones as well.
     """
-    forms = _forms(correlation, options)
-    if (found := forms.best(start)) is None:
-        return None
-    best, prior = forms.refined(found)
-    if may_imitate_markov(best) and (markov is None or len(markov.pairs) <= forms.max_edges):
-        plain = forms.resumed(markov) if markov else refine(forms.markov(), forms.space, forms.n_samples)[0]
-        if imitates_markov(best, plain):
-            best, prior = refine(plain.polished_again(), forms.space, forms.n_samples)
-    return describe(best, report_edges(best, forms.space, prior, options.fdr), filter_known=False)
-
-
-def _forms(correlation: SampleCorrelation, options: Options) -> FormSearch:
     space = PairSpace.allowed_by(options, correlation.n_nodes)
-    return FormSearch(correlation.matrix, correlation.n_samples, space, options.progress)
+    forms = FormSearch(correlation.matrix, correlation.n_samples, space, max_edges, form, options.progress)
+    found = forms.best(starts, non_monotone=non_monotone)
+    return None if found is None else describe(*forms.refined(found))
 
 
 def shape_score(correlation: SampleCorrelation, markov: GraphEstimate) -> float:

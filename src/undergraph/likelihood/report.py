@@ -1,88 +1,93 @@
-"""Turn the chosen fit into an estimate: the plainest filter that the data allow, and honest errors."""
+"""Turn a finished search into a solver's answer."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import chdtrc
 
-from undergraph.arrays import Floats, pair_keys, symmetric_matrix
+from undergraph.arrays import Floats, Pairs, locate, pair_keys, symmetric_matrix
 from undergraph.filters import Filter
-from undergraph.likelihood.model import MARKOV, POWER, Form, Point
+from undergraph.likelihood.model import MARKOV, Form, Point
 from undergraph.likelihood.objective import CovarianceFit
 from undergraph.likelihood.starts import recast
+from undergraph.parallel import spans
 from undergraph.problem import GraphEstimate
-from undergraph.search import Edges, standard_errors
+from undergraph.search import report_edges, standard_errors
+from undergraph.search.stepwise import Tableau
+from undergraph.selection import EdgePrior, edge_price
 
-_LEVEL = 0.002
-"""A plainer form is given up only at this level. It is strict because the richer one is the best of several."""
+_PLAUSIBLE = 4.0
+"""The deviance within which a free curve is as good an account as the family that was chosen."""
+_BEYOND_DOUBT = 40.0
 
 
-def describe(chosen: CovarianceFit, edges: Edges, *, filter_known: bool) -> GraphEstimate:
-    """`edges` says which of the chosen fit's edges to report, and how probable each is."""
-    plain, markov_p_value = (chosen, None) if filter_known else _plainest(chosen)
-    plain = plain.polished_again(tight=True)
-    std_error = standard_errors(plain) if plain.support.any() else np.empty(0)
-    if not filter_known and plain.support.any():
-        std_error = _widened(std_error, plain, chosen)
-    point = plain.point
-    kept = np.isin(pair_keys(point.pairs), pair_keys(edges.pairs))
-    rejected = None if filter_known else point.form != MARKOV
+def describe(fit: CovarianceFit, prior: EdgePrior) -> GraphEstimate:
+    fit = fit.polished_again(tight=True)
+    edges, point = report_edges(fit, fit.space, prior), fit.point
+    std_error, markov_p_value, price = edges.std_error, None, None
+    if point.form != MARKOV and len(edges.pairs):
+        std_error = _under_any_curve(fit)[np.isin(pair_keys(point.pairs), pair_keys(edges.pairs))]
+        price = graph_price(fit)
+        loss = recast(fit, MARKOV, fit.deviance + _BEYOND_DOUBT).deviance - fit.deviance
+        markov_p_value = float(chdtrc(len(point.coefficients), max(loss, 0.0)))
+    squares, spectrum = point.vectors**2, np.exp(point.terms.value)
     return GraphEstimate(
-        n_nodes=plain.space.n_nodes,
+        n_nodes=fit.space.n_nodes,
         pairs=edges.pairs,
-        weight=point.weights[kept],
+        weight=edges.weight,
         route="exact likelihood",
-        std_error=std_error[kept],
+        std_error=std_error,
         probability=edges.probability,
+        evidence=_Evidence(fit, prior),
         filter=Filter(
-            point.form.family,
-            tuple(point.coefficients.tolist()),
-            point.form.operator,
-            markov_p_value=markov_p_value,
-            markov_rejected=rejected,
+            point.form.family, tuple(point.coefficients.tolist()), point.form.operator, markov_p_value=markov_p_value
         ),
         scale=np.exp(point.log_scale),
         precision=_precision(point) if point.form == MARKOV else None,
-        spectrum=np.array([point.eigenvalues, np.exp(point.terms.value) * (1 + point.residual.diagonal())]),
-        goodness_of_fit=plain.goodness_of_fit(),
-        converged=plain.converged,
+        predictability=1 - 1 / ((squares @ spectrum) * (squares @ (1 / spectrum))),
+        spectrum=np.array([point.eigenvalues, spectrum * (1 + point.residual.diagonal())]),
+        edge_price=price,
+        goodness_of_fit=fit.goodness_of_fit(),
+        converged=fit.converged,
     )
 
 
-def _plainest(chosen: CovarianceFit) -> tuple[CovarianceFit, float]:
-    """The plainest form that a likelihood ratio test on the chosen graph allows, and Markov's p-value."""
-    form = chosen.point.form
-    if form == MARKOV:
-        return chosen, _p_value(chosen, recast(chosen, POWER))
-    markov_p_value = 1.0
-    for plainer in dict.fromkeys([MARKOV, POWER, Form("power", form.operator)]):
-        if plainer == form:
-            break
-        fit = recast(chosen, plainer, chosen.deviance + 40)
-        p_value = _p_value(fit, chosen)
-        if plainer == MARKOV:
-            markov_p_value = p_value
-        if p_value > _LEVEL:
-            return fit, markov_p_value
-    return chosen, markov_p_value
+def graph_price(fit: CovarianceFit) -> float:
+    weight, std_error = Tableau.around(fit).conditional()
+    return edge_price(fit.space.n_nodes, fit.point.pairs, weight, std_error, len(fit.space.pairs), fit.point.n_samples)
 
 
-def _p_value(plain: CovarianceFit, rich: CovarianceFit) -> float:
-    freedom = max(1, len(rich.point.coefficients) - len(plain.point.coefficients))
-    return float(chdtrc(freedom, max(plain.deviance - rich.deviance, 0.0)))
-
-
-def _widened(std_error: Floats, plain: CovarianceFit, chosen: CovarianceFit) -> Floats:
-    """Allow for having chosen the family: add how far a more flexible filter would move each weight."""
-    form = plain.point.form
-    flexible = recast(plain, Form("log-polynomial", form.operator, max(2 + form.n_coefficients, 3)), plain.deviance + 4)
-    rivals = [fit for fit in (flexible, chosen) if fit.point.form.operator == form.operator]
-    rival = next((fit for fit in rivals if fit.deviance < plain.deviance + 4 and fit.point.form != form), None)
-    if rival is None:
-        return std_error
-    return np.hypot(np.maximum(std_error, standard_errors(rival)), rival.point.weights - plain.point.weights)
+def _under_any_curve(fit: CovarianceFit) -> Floats:
+    """Standard errors for an unknown filter: they allow for how far a freer curve would move each weight."""
+    form = fit.point.form
+    free = recast(
+        fit, Form("log-polynomial", form.operator, max(2 + form.n_coefficients, 3)), fit.deviance + _PLAUSIBLE
+    )
+    if free.deviance > fit.deviance + _PLAUSIBLE:
+        return standard_errors(fit)
+    return np.hypot(np.maximum(standard_errors(fit), standard_errors(free)), free.point.weights - fit.point.weights)
 
 
 def _precision(point: Point) -> sp.csr_array:
     inverse = np.exp(-point.log_scale)
     off_diagonal = -point.weights * inverse[point.pairs].prod(axis=1)
     return sp.csr_array(symmetric_matrix(len(inverse), point.pairs, off_diagonal) + sp.diags_array(inverse**2))
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """The `PairEvidence` of a fit, from one Newton step for each pair. A forbidden pair has none."""
+
+    fit: CovarianceFit
+    prior: EdgePrior
+
+    def __call__(self, pairs: Pairs) -> tuple[Floats, Floats, Floats]:
+        position, allowed = locate(pair_keys(self.fit.space.pairs), pair_keys(pairs))
+        outside = np.setdiff1d(position[allowed], np.flatnonzero(self.fit.support))
+        figures = np.full((2, len(self.fit.support)), np.nan)
+        for part in spans(len(outside), 512):
+            tableau = Tableau.including(self.fit, outside[part])
+            figures[:, tableau.chosen] = tableau.conditional()
+        weight, std_error = np.where(allowed, figures[:, position], np.nan)
+        return weight, std_error, np.minimum(self.prior.probability(weight, std_error), 0.5)

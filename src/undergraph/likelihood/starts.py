@@ -6,8 +6,10 @@ import numpy as np
 
 from undergraph.arrays import Floats, Mask, Pairs
 from undergraph.covariance import SampleCorrelation
-from undergraph.likelihood.model import Form, Point, dense_operator
+from undergraph.filters import Filter
+from undergraph.likelihood.model import MARKOV, POWER, Form, Point, dense_operator
 from undergraph.likelihood.objective import CovarianceFit
+from undergraph.problem import GraphEstimate
 from undergraph.search import PairSpace
 from undergraph.search.square_root import square_roots
 
@@ -28,6 +30,22 @@ def inverted_weights(correlation: Floats, n_samples: float, space: PairSpace, sh
     sizes = weights if space.nonnegative else np.abs(weights)
     clear = sizes > np.sqrt((1.5 * np.log(n_nodes) + 3) / n_samples)
     return np.where(clear, weights, 0.0) * _largest(sizes, 3 * n_nodes)
+
+
+def logarithm_weights(correlation: Floats, n_samples: float, space: PairSpace) -> Floats:
+    return inverted_weights(correlation, n_samples, space, 0.0)
+
+
+def resumed(
+    correlation: Floats, n_samples: float, space: PairSpace, start: GraphEstimate, form: Form | None = None
+) -> CovarianceFit:
+    """Another solver's answer, not yet polished. Unless `form` says otherwise, Markov becomes a power filter."""
+    known = start.filter or Filter()
+    form, coefficients = form or Form.of(known), known.coefficients
+    if known.family == "markov" and form is not MARKOV:
+        form, coefficients = POWER, (-1.0,)
+    weights = space.aligned(start.pairs, start.weight)
+    return CovarianceFit.starting_from(correlation, n_samples, space, form, weights, np.array(coefficients))
 
 
 def _largest(sizes: Floats, count: int) -> Floats:

@@ -30,13 +30,19 @@ class Tableau:
         cls, fit: Objective, n_outside: int = 0, *, nonnegative: bool = False, free_scale: bool = False
     ) -> "Tableau":
         """The working set is the support and the `n_outside` other pairs with the largest scores."""
-        edges, others = np.flatnonzero(fit.support), np.flatnonzero(~fit.support)
+        others = np.flatnonzero(~fit.support)
         if not n_outside:
             others = others[:0]
         elif len(others) > n_outside:
             scores = fit.scores()
             promise = scores if nonnegative else np.abs(scores)
             others = others[np.argpartition(-promise[others], n_outside)[:n_outside]]
+        return cls.including(fit, others, free_scale=free_scale)
+
+    @classmethod
+    def including(cls, fit: Objective, others: Ints, *, free_scale: bool = False) -> "Tableau":
+        """The working set is the support and some pairs outside it."""
+        edges = np.flatnonzero(fit.support)
         chosen, k = np.concatenate([edges, others]), len(edges)
         information, gradient = fit.quadratic(chosen)
         unit = np.maximum(information.diagonal(), 1e-12) ** -0.5

@@ -108,7 +108,7 @@ class Edges:
     probability: Floats
 
 
-def report_edges(fit: Objective, space: PairSpace, prior: EdgePrior, fdr: float | None) -> Edges:
+def report_edges(fit: Objective, space: PairSpace, prior: EdgePrior, fdr: float | None = None) -> Edges:
     """The fit's edges with their evidence; with `fdr`, only those that pass that cut."""
     if not fit.support.any():
         return Edges(space.pairs[:0], np.empty(0), np.empty(0), np.empty(0))

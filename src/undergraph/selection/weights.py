@@ -9,7 +9,7 @@ from scipy.special import expit
 from undergraph.arrays import Floats, Ints
 from undergraph.compiled import kernel
 
-_INFORMATIVE_Z = 2.0
+INFORMATIVE_Z = 2.0
 """Pairs with a smaller z-score count as absent when the slab is learnt, whether or not a route scored them."""
 _MIN_EDGES = 3
 _EDGES_PER_BUMP = 12
@@ -83,7 +83,7 @@ def learn_prior(
     offset
         As in `EdgePrior.posterior_log_odds`.
     """
-    informative = np.abs(estimate) > _INFORMATIVE_Z * std_error
+    informative = np.abs(estimate) > INFORMATIVE_Z * std_error
     offsets = np.broadcast_to(offset, estimate.shape)[informative].astype(float)
     estimate, std_error = estimate[informative].astype(float), std_error[informative].astype(float)
 

@@ -1,7 +1,8 @@
 """The Gaussian graphical model at any size: screen, search, weigh."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import expit, ndtri
@@ -9,19 +10,22 @@ from scipy.special import expit, ndtri
 from undergraph.arrays import Floats, Ints, Pairs, pair_keys, pairs_from_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import Filter
+from undergraph.limits import ALL_PAIRS_NODES
 from undergraph.parallel import blas_threads, map_tasks, spans
 from undergraph.problem import GraphEstimate, Options, silent
-from undergraph.selection import select
+from undergraph.selection import EdgePrior
 from undergraph.wide.neighbourhoods import Search
 from undergraph.wide.partners import Partners, exact_partners
 from undergraph.wide.precision import Weights, estimate_weights, precision_matrix
 from undergraph.wide.regressions import Regressions, stored_matrix
 from undergraph.wide.screen import strongest_partners
 
-_ALL_PAIRS_NODES = 128
 _LIST_LENGTH = 32
 _CHANCE_PARTNERS = 6
 _MAX_HUBS = 4096
+_PATCH_SHARE = 0.05
+"""Exact models of 6 to 200 nodes, Gaussian DAGs included, stay below this share of patches, plus 2."""
+_MAX_EDGES_PER_NODE = 12
 
 
 def chance_floor(correlation: SampleCorrelation) -> float:
@@ -30,22 +34,30 @@ def chance_floor(correlation: SampleCorrelation) -> float:
     return math.sqrt(-math.expm1(-z * z / max(correlation.n_samples - 1.5, 0.1)))
 
 
-def screened_partners(correlation: SampleCorrelation, options: Options) -> tuple[Partners, float | None]:
-    """Each variable's strongest correlates above the `chance_floor`, and the screen's recall."""
-    matrix, floor = stored_matrix(correlation), chance_floor(correlation)
-    if matrix is not None:
-        return exact_partners(matrix, options, _LIST_LENGTH, floor, stored=True), None
-    return strongest_partners(correlation.factor, options, _LIST_LENGTH, floor, correlation.n_samples)
+class Screen:
+    """Each variable's strongest correlates above the `chance_floor`. They are found once, on first use."""
+
+    def __init__(self, correlation: SampleCorrelation, options: Options) -> None:
+        self._correlation, self._options = correlation, options
+        self.recall: float | None = None
+        """The share of a sample's clear edges that a sign-bit screen found; None after an exact one."""
+
+    @cached_property
+    def partners(self) -> Partners:
+        source, options = self._correlation, self._options
+        matrix, floor = stored_matrix(source), chance_floor(source)
+        if matrix is not None:
+            return exact_partners(matrix, options, min(_LIST_LENGTH, len(matrix)), floor, stored=True)
+        partners, self.recall = strongest_partners(source.factor, options, _LIST_LENGTH, floor, source.n_samples)
+        return partners
 
 
 class _Candidates:
     """A function from the graph's present degrees to the keys of pairs that are newly worth scoring."""
 
-    def __init__(self, correlation: SampleCorrelation, options: Options) -> None:
+    def __init__(self, correlation: SampleCorrelation, options: Options, screen: Screen) -> None:
         self._correlation, self._options = correlation, options
-        self._partners, self.recall = None, None
-        if correlation.n_nodes > _ALL_PAIRS_NODES:
-            self._partners, self.recall = screened_partners(correlation, options)
+        self._partners = screen.partners if correlation.n_nodes > ALL_PAIRS_NODES else None
         self._wasted = np.bincount(options.forbidden.ravel(), minlength=correlation.n_nodes)
         self._offered = np.zeros(correlation.n_nodes, np.int64)
         self._calls = 0
@@ -79,42 +91,78 @@ def edge_correlations(correlation: SampleCorrelation, edges: Pairs, options: Opt
     return np.concatenate([np.empty(0), *map_tasks(correlation.entries, tasks, options, local=True)])
 
 
-def markov_estimate(
-    edges: Pairs,
-    weights: Weights,
-    probability: Floats,
-    route: str,
-    recall: float | None,
-    notices: tuple[str, ...],
-) -> GraphEstimate:
+@dataclass(frozen=True)
+class MarkovEvidence:
+    """The `PairEvidence` of a Markov graph, for pairs that are not its edges."""
+
+    correlation: SampleCorrelation
+    edges: Pairs
+    prior: EdgePrior
+    node_errors: Floats | None = None
+    """The model's own error at each node. A pair has the smaller of its two."""
+
+    def __call__(self, pairs: Pairs) -> tuple[Floats, Floats, Floats]:
+        regressions = Regressions(self.correlation, Options())
+        regressions.update(np.ones(self.correlation.n_nodes, bool), self.edges)
+        z, unit = regressions.scores(pairs).T
+        std_error = unit if self.node_errors is None else np.hypot(unit, self.node_errors[pairs].min(axis=1))
+        weight = np.clip(z * unit, -1, 1)
+        return weight, std_error, np.minimum(self.prior.probability(weight, std_error), 0.5)
+
+
+def markov_estimate(edges: Pairs, weights: Weights, probability: Floats, route: str, screen: Screen) -> GraphEstimate:
     return GraphEstimate(
         n_nodes=len(weights.diagonal),
         pairs=edges,
         weight=weights.partial_correlation,
-        route=route if recall is None else f"{route} after a sign-bit screen",
+        route=route if screen.recall is None else f"{route} after a sign-bit screen",
         std_error=weights.std_error,
         probability=probability,
         filter=Filter("markov"),
         scale=weights.diagonal**-0.5,
         precision=precision_matrix(edges, weights),
-        notices=notices,
-        details={} if recall is None else {"screen_recall": recall},
+        predictability=1 - 1 / weights.diagonal,
+        details={} if screen.recall is None else {"screen_recall": screen.recall},
     )
 
 
-def fit_markov(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
+def is_patched(correlation: SampleCorrelation, edges: Pairs, weights: Floats, options: Options, times: int = 1) -> bool:
+    """Whether so many edges are patches that the Markov model cannot be exact.
+
+    A patch opposes a clear correlation of over twice its own size. The true edges that oppose their correlation, such
+    as those between the parents of a common effect, are few, and most are about as large as it. A search
+    that is under way has patches that later moves remove, so it asks for several `times` the limit.
+    """
+    values = edge_correlations(correlation, edges, options)
+    clear = np.abs(values) > np.maximum(2 * np.abs(weights), 3 / math.sqrt(correlation.n_samples))
+    return bool(np.count_nonzero(clear & (values * weights < 0)) > times * (2 + _PATCH_SHARE * len(edges)))
+
+
+def fit_markov(
+    correlation: SampleCorrelation,
+    options: Options,
+    screen: Screen | None = None,
+    *,
+    start: Pairs | None = None,
+    only_if_exact: bool = False,
+) -> GraphEstimate:
     """The graph of conditional dependences, with partial correlations as weights.
 
-    The screen takes time in proportion to the number of pairs; all else, and all memory, in
-    proportion to the number of variables.
+    The screen takes time in proportion to the number of pairs; all else, and all memory, in proportion to the
+    number of variables. With `only_if_exact` the search stops, with `converged` False, once its graph is dense or
+    plainly `is_patched`.
     """
+    screen = screen or Screen(correlation, options)
     with blas_threads(1):
-        candidates = _Candidates(correlation, options)
         regressions = Regressions(correlation, options)
         search = Search(regressions, options)
-        probability = expit(search.run(candidates))
-        keep = select(probability, options.fdr)
-        if not keep.all():
+        if only_if_exact:
+            search.max_edges = _MAX_EDGES_PER_NODE * correlation.n_nodes + len(options.required)
+            search.is_pointless = partial(is_patched, correlation, options=options, times=2)
+        if start is not None:
+            search.start_from(start)
+        probability = expit(search.run(_Candidates(correlation, options, screen)))
+        if not (keep := (probability > 0.5) | search.abandoned).all():
             is_edge = search.is_edge.copy()
             is_edge[is_edge] = keep
             search.set_edges(is_edge)
@@ -128,4 +176,6 @@ def fit_markov(correlation: SampleCorrelation, options: Options) -> GraphEstimat
             f"{crowded:,} edges join two nodes that each have more than {regressions.capacity} neighbours, the most "
             "that one regression takes here. Some of them may be indirect.",
         )
-    return markov_estimate(edges, weights, probability[keep], "neighbourhood search", candidates.recall, notices)
+    estimate = markov_estimate(edges, weights, probability[keep], "neighbourhood search", screen)
+    evidence = MarkovEvidence(correlation, edges, search.prior)
+    return replace(estimate, evidence=evidence, notices=notices, converged=not search.abandoned)

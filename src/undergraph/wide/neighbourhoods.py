@@ -59,6 +59,11 @@ class Search:
         self.keys = np.empty(0, np.int64)
         self.scores = np.empty((0, 2))
         self.is_edge = np.empty(0, bool)
+        self.prior = vague_prior(self.n_nodes // 4, self.n_pairs, regressions.n_samples)
+        self.max_edges = math.inf
+        self.is_pointless: Callable[[Pairs, Floats], bool] | None = None
+        """Given the edges and their weights, whether to abandon the search. More than `max_edges` do that too."""
+        self.abandoned = False
         self._prior_on_scores = False
         self._scored_at = np.empty(0, np.int32)
         self._changed_at = np.zeros(self.n_nodes, np.int32)
@@ -69,7 +74,7 @@ class Search:
             self.start_from(options.required)
 
     def start_from(self, edges: Pairs) -> None:
-        keys = np.sort(pair_keys(edges))
+        keys = np.union1d(pair_keys(edges), self._required)
         self.consider(keys)
         self.set_edges(locate(keys, self.keys)[1])
 
@@ -94,9 +99,11 @@ class Search:
     def run(self, candidates: Callable[[Ints], Ints]) -> Floats:
         """Search, and return each edge's log odds. `candidates` gives pairs' keys, from the present degrees."""
         self.consider(candidates(self.regressions.degree))
-        prior = vague_prior(self.n_nodes // 4, self.n_pairs, self.regressions.n_samples)
-        self._settle(*self._active(None), prior)
+        active, offset = self._active(None)
+        log_odds = self._settle(active, offset, self.prior)
         for round_ in range(_ROUNDS):
+            if self._abandons():
+                break
             self.options.progress(_STAGE, round_, _ROUNDS)
             structure, exploring = learn_structure(self.n_nodes, self.edges()), round_ < _EXPLORING_ROUNDS
             if exploring:  # An edge that should replace another would close a triangle with it first.
@@ -104,7 +111,7 @@ class Search:
             self.consider(np.concatenate([candidates(self.regressions.degree), self._two_steps_apart(structure)]))
             before = self.is_edge.copy()
             active, offset = self._active(structure)
-            prior = self._learn_prior(active, np.where(offset < np.inf, offset, 0.0), structure)
+            prior = self.prior = self._learn_prior(active, np.where(offset < np.inf, offset, 0.0), structure)
             if round_ == 0 and structure.attraction:
                 # A hub's neighbour may have settled for one of its siblings; let it choose again, now that hubs count.
                 self._toggle(active[self.is_edge[active] & (self._log_odds(active, offset, prior) < _BEYOND_DOUBT)])
@@ -117,8 +124,15 @@ class Search:
                 log_odds = self._settle(active, offset, prior)
             if _has_settled(before, self.is_edge, log_odds[~before[active]]):
                 break
+        self._abandons()
         self.options.progress(_STAGE, _ROUNDS, _ROUNDS)
         return log_odds[self.is_edge[active]]
+
+    def _abandons(self) -> bool:
+        if self.is_pointless is not None and not self.abandoned:
+            too_many = np.count_nonzero(self.is_edge) > self.max_edges
+            self.abandoned = too_many or self.is_pointless(self.edges(), self.scores[self.is_edge].prod(axis=1))
+        return self.abandoned
 
     def _two_steps_apart(self, structure: StructurePrior) -> Ints:
         """Paths of two edges can cancel a direct link's correlation, and so hide it from the screen.
@@ -198,7 +212,7 @@ class Search:
         log_odds = self._log_odds(active, offset, prior)
         moves_made = np.zeros(len(active), np.int8)
         watched, complete = np.arange(len(active)), False
-        while True:
+        while np.count_nonzero(self.is_edge) <= self.max_edges:
             index = active[watched]
             stale = watched[self._is_stale(index)]
             if len(stale):
@@ -221,6 +235,7 @@ class Search:
             self._toggle(index[wanted])
             gain[wanted] *= -1
             watched, complete = watched[gain > -_NEAR], False
+        return log_odds
 
 
 def _has_settled(before: Mask, after: Mask, newcomer_log_odds: Floats) -> bool:

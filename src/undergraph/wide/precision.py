@@ -9,10 +9,10 @@ from scipy.linalg import eigvalsh, eigvalsh_tridiagonal
 from scipy.linalg.lapack import dpotrf
 
 from undergraph.arrays import Floats, Pairs, symmetric_matrix
+from undergraph.limits import DENSE_NODES
 from undergraph.problem import Options
 from undergraph.wide.regressions import Regressions
 
-_DENSE_NODES = 400
 _LANCZOS_STEPS = 2000
 _LEAST_GAP = 1e-4
 
@@ -32,11 +32,14 @@ def precision_matrix(edges: Pairs, weights: Weights) -> sp.csr_array:
     return sp.csr_array((np.concatenate([entries, entries, weights.diagonal]), positions), shape=(n_nodes, n_nodes))
 
 
-def estimate_weights(regressions: Regressions, edges: Pairs, correlations: Floats, options: Options) -> Weights:
+def estimate_weights(
+    regressions: Regressions, edges: Pairs, correlations: Floats, options: Options, signs: Floats | float = 0.0
+) -> Weights:
     """A closed form near the maximum-likelihood estimate, from the regressions on `edges`.
 
     Each end's regression estimates the precision's entry, and the two are averaged with the shares
     that minimise the variance. The diagonal then solves (K S)_ii = 1, as maximum likelihood does.
+    A weight is held to its entry of `signs`, where that is not 0.
     """
     n_nodes, n_samples = len(regressions.degree), regressions.n_samples
     ends = regressions.ends(edges)
@@ -50,8 +53,8 @@ def estimate_weights(regressions: Regressions, edges: Pairs, correlations: Float
     share[is_hub & ~is_hub[::-1]] = 0
     share /= share.sum(axis=0)
     entry = (share * partial * left / (n_samples * unexplained * np.sqrt(variance * far_variance))).sum(axis=0)
-    if options.nonnegative:
-        entry = np.maximum(entry, 1e-12)
+    signs = 1.0 if options.nonnegative else signs
+    entry = np.where(entry * signs < 0, 1e-12 * signs, entry)
     diagonal = np.maximum(1 + np.bincount(edges.ravel(), np.repeat(entry * correlations, 2), n_nodes), 1.0)
     residual = 1 / diagonal[edges.T]
     weight = entry * np.sqrt(residual[0] * residual[1])
@@ -74,7 +77,7 @@ def _shrinkage(n_nodes: int, edges: Pairs, weight: Floats, options: Options) -> 
     """A multiplier for the weights W that makes 1 - W positive definite: 1 if it is so already."""
     if np.bincount(edges.ravel(), np.repeat(np.abs(weight), 2), n_nodes).max() < 1 - 1e-9:
         return 1.0
-    if n_nodes <= _DENSE_NODES:
+    if n_nodes <= DENSE_NODES:
         matrix = np.eye(n_nodes) * (1 - 1e-12)
         matrix[edges[:, 1], edges[:, 0]] = -weight
         if dpotrf(matrix, lower=True)[1] == 0:

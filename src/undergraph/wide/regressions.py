@@ -11,12 +11,11 @@ import numpy as np
 from undergraph.arrays import Floats, Ints, Mask, Pairs
 from undergraph.compiled import kernel, summing_kernel
 from undergraph.covariance import SampleCorrelation
+from undergraph.limits import MATRIX_NODES
 from undergraph.parallel import Shared, fits_on_workers, map_tasks, spans
 from undergraph.problem import Options
 from undergraph.wide.vectors import LANES, aligned_zeros, combination_dot, row_dot
 
-MATRIX_NODES = 1200
-"""Up to here the correlation matrix is formed; beyond, correlations are dot products of the factor's rows."""
 _MAX_NEIGHBOURS = 40
 _ONE = 32_000
 _UNIT = 1 / _ONE**2

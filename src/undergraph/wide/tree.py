@@ -1,5 +1,7 @@
 """The Chow-Liu forest: the spanning tree of the strongest correlations, without its insignificant edges."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
@@ -17,12 +19,12 @@ from undergraph.arrays import (
     undirected_keys,
 )
 from undergraph.covariance import SampleCorrelation
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.parallel import blas_threads, map_tasks, spans
 from undergraph.problem import GraphEstimate, Options
 from undergraph.selection import select, vague_prior
 from undergraph.selection.structure import learn_structure
-from undergraph.wide.markov import chance_floor, edge_correlations, markov_estimate, screened_partners
+from undergraph.wide.markov import MarkovEvidence, Screen, chance_floor, edge_correlations, markov_estimate
 from undergraph.wide.neighbourhoods import Search, sampled_prior
 from undergraph.wide.partners import Partners, tile_side
 from undergraph.wide.precision import Weights
@@ -37,9 +39,12 @@ def fit_tree(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
     n_nodes, n_samples = correlation.n_nodes, correlation.n_samples
     n_pairs = max(n_nodes * (n_nodes - 1) // 2 - len(options.forbidden), 1)
     if len(options.required) + _components(n_nodes, options.required).max() + 1 != n_nodes:
-        raise InputError("The required edges form a cycle, which a tree cannot hold. Drop one, or use method='markov'.")
+        raise InputError(
+            f"The required edges form a cycle, which a tree cannot hold. Drop one, or use {spell(method='markov')}."
+        )
     with blas_threads(1):
-        partners, recall = screened_partners(correlation, options)
+        screen = Screen(correlation, options)
+        partners = screen.partners
         edges = _spanning_forest(correlation, partners, options)
         values = np.clip(edge_correlations(correlation, edges, options), -1 + 1e-9, 1 - 1e-9)
         unit = np.full(len(edges), max(n_samples - 1.5, 0.1) ** -0.5)
@@ -47,7 +52,7 @@ def fit_tree(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
         sizes = np.sign(values) * np.sqrt(-np.log1p(-(values**2)))
         prior = sampled_prior(sizes / unit, unit, np.zeros(len(edges)), len(edges), n_pairs, n_samples)
         probability = expit(prior.posterior_log_odds(sizes, unit, np.where(required, np.inf, 0.0)))
-        keep = select(probability, options.fdr)
+        keep = select(probability)
         edges, values = edges[keep], np.maximum(values[keep], 1e-12 if options.nonnegative else -1.0)
         missing = _count_missing(correlation, edges, partners, options)
 
@@ -55,10 +60,11 @@ def fit_tree(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
     if missing:
         notices = (
             f"A tree does not fit these data: the evidence is clear for {counted(missing, 'further pair')}, "
-            "and the tree has no room for them. Use method='auto'.",
+            f"and the tree has no room for them. Use {spell(method='auto')}.",
         )
     weights = _weights(n_nodes, edges, values, n_samples)
-    return markov_estimate(edges, weights, probability[keep], "Chow-Liu forest", recall, notices)
+    estimate = markov_estimate(edges, weights, probability[keep], "Chow-Liu forest", screen)
+    return replace(estimate, evidence=MarkovEvidence(correlation, edges, prior), notices=notices)
 
 
 def _components(n_nodes: int, edges: Pairs) -> Ints:

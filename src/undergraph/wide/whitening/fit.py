@@ -1,41 +1,43 @@
-"""D f(W) D at any size: choose among the searches, and report the best."""
+"""D f(W) D at any size: try several starts, and follow the best."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from undergraph.arrays import Ints, Pairs, distinct, locate, pair_keys, pairs_from_keys
+from undergraph.arrays import Ints, distinct, locate, pair_keys, pairs_from_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
 from undergraph.selection import vague_log_odds
-from undergraph.selection.structure import learn_structure
 from undergraph.wide.whitening import starts
 from undergraph.wide.whitening.climb import Climb
-from undergraph.wide.whitening.misfit import residual_correlations, residual_misfit
+from undergraph.wide.whitening.misfit import residual_correlations
 from undergraph.wide.whitening.pairs import closes_triangle
 from undergraph.wide.whitening.report import report
 from undergraph.wide.whitening.residuals import Samples
 
 _TRIAL_ROUNDS = 3
 _SERIOUS_RATIO = 1.2
-_MUCH_SPARSER = 0.6
-_FAR_SPARSER = 0.42
-_SIZEABLE = 0.22
+_BEYOND_REPAIR = 6.0
+"""The lack of fit after the trial rounds from which further rounds, or the exact likelihood, do not recover."""
 
 
-def fit_whitened(correlation: SampleCorrelation, options: Options, markov: GraphEstimate) -> GraphEstimate:
-    """Fit the graph, the filter and the units together, starting from a Markov fit.
+def fit_whitened(
+    correlation: SampleCorrelation, options: Options, markov: GraphEstimate, max_edges: float = np.inf
+) -> GraphEstimate | None:
+    """Fit the graph, the filter and the units together, starting from a Markov fit; None if the trials fail.
 
-    That fit itself comes back where no other filter does better. Time and memory are in proportion
-    to the size of the factor, but for a few screens of all pairs.
+    Time and memory are in proportion to the size of the factor, but for a few screens of all pairs.
     """
     if len(markov.pairs) < 2:
-        return markov
+        return None
     with blas_threads(1):
         samples = Samples(correlation, options)
         best = _best_trial(samples, markov)
-        hopeless = _fails_for_nothing(best, markov) or _markov_is_better(samples, best.run(), markov)
+        failed = best.goodness_of_fit.ratio > _BEYOND_REPAIR or len(best.model.weights) > max_edges
+        found = None if failed else report(best.run().polish())
         samples.report_progress(finished=True)
-        return markov if hopeless else report(best.polish())
+        return found and replace(found, deviance_change=_deviance_change(samples, best, markov))
 
 
 def _best_trial(samples: Samples, markov: GraphEstimate) -> Climb:
@@ -91,14 +93,6 @@ def _edge_price(samples: Samples, n_edges: int) -> float:
     return -2 * float(vague_log_odds(np.arange(n_edges), samples.n_allowed_pairs, samples.n_samples).sum())
 
 
-def _extra_price(samples: Samples, edges: Pairs, others: Pairs) -> float:
-    """The price of the edges that another graph lacks. Those that suit their own graph's hubs and cliques cost less."""
-    extra = edges[~locate(np.sort(pair_keys(others)), pair_keys(edges))[1]]
-    log_odds = vague_log_odds(len(edges), samples.n_allowed_pairs, samples.n_samples)
-    log_odds = log_odds + learn_structure(samples.correlation.n_nodes, edges).offset(extra)
-    return -2 * float(np.minimum(log_odds, vague_log_odds(0, 1, samples.n_samples)).sum())
-
-
 def _misfit_on(samples: Samples, climb: Climb, keys: Ints) -> float:
     """The squared z-scores of the whitened samples on some pairs: the part of the deviance that those pairs hold."""
     others = pairs_from_keys(keys[~locate(climb.model.support.keys, keys)[1]])
@@ -124,41 +118,10 @@ def _cheapest(samples: Samples, climbs: list[Climb]) -> Climb:
     return climbs[np.argmin(_costs(samples, climbs)) if len(climbs) > 1 else 0]
 
 
-def _fails_for_nothing(climb: Climb, markov: GraphEstimate) -> bool:
-    """Whether a model that does not fit is not even much sparser than the Markov one."""
-    test = climb.goodness_of_fit
-    return (
-        not test.fits and test.ratio > _SERIOUS_RATIO and len(climb.model.weights) > _MUCH_SPARSER * len(markov.pairs)
-    )
-
-
-def _mimics_a_band(samples: Samples, climb: Climb, markov: GraphEstimate) -> bool:
-    """Whether a flexible filter only replaces sizeable edges of a Markov model that fits.
-
-    A second-order autoregression is a filter of a chain too, but its band is the plainer account.
-    """
-    support, sizes = climb.model.support, np.abs(markov.weight)
-    shared = locate(support.keys, pair_keys(markov.pairs))[1]
-    if climb.model.curve.complexity == 0 or not _FAR_SPARSER < shared.mean() < 1:
-        return False
-    sizeable = np.median(sizes[~shared]) > _SIZEABLE * np.median(sizes[shared])
-    return bool(sizeable) and residual_misfit(samples.correlation, markov, samples.options).fits
-
-
-def _markov_is_better(samples: Samples, climb: Climb, markov: GraphEstimate) -> bool:
-    """Where both models are much the same, the Markov fit wins: it is the more exact."""
-    curve, edges = climb.model.curve, climb.model.support.pairs
-    much_the_same = (
-        curve.family == "power" and abs(curve.coefficients[0] + 1) < 0.1 and len(edges) > 0.8 * len(markov.pairs)
-    )
-    if much_the_same or _fails_for_nothing(climb, markov) or _mimics_a_band(samples, climb, markov):
-        return True
-    saving = _extra_price(samples, markov.pairs, edges) - _extra_price(samples, edges, markov.pairs)
+def _deviance_change(samples: Samples, climb: Climb, markov: GraphEstimate) -> float:
+    """The squared z-scores that the filter leaves on the pairs that it looks at, less those that Markov leaves."""
     pairs = climb.survey.pairs
-    misfit = samples.n_samples * float(np.square(climb.survey.correlation).sum())
-    if misfit < saving:
-        return False
     pairs = pairs[~locate(np.sort(pair_keys(markov.pairs)), pair_keys(pairs))[1]]
-    z_squared = samples.n_samples * np.square(residual_correlations(samples.correlation, markov, pairs))
+    of_markov = samples.n_samples * float(np.square(residual_correlations(samples.correlation, markov, pairs)).sum())
     # A regression's residuals are fitted more closely than whitened ones, so a sum below its mean earns nothing.
-    return max(float(z_squared.sum()), len(pairs)) < misfit - saving
+    return samples.n_samples * float(np.square(climb.survey.correlation).sum()) - max(of_markov, len(pairs))

@@ -78,6 +78,18 @@ def may_hide_a_filter(markov: GraphEstimate) -> bool:
     return bool(chords.mean() > 0.5 or weak_share > 0.1)
 
 
+def echo_agreement(correlation: SampleCorrelation, graph: GraphEstimate) -> float:
+    """From -1 to 1: how far the residual correlations of the pairs two steps apart share the sign of W^2.
+
+    One filter acts on all paths alike, so what a Markov fit of its graph leaves is of one sign: negative if the
+    filter is flatter than Markov. The misfit of a real table has both.
+    """
+    edges, weights = sorted_edges(graph.pairs, graph.weight)
+    keys, square = next(walks_from(_sample(graph, edges, 2), graph.n_nodes, edges, weights))
+    residual = residual_correlations(correlation, graph, pairs_from_keys(keys))
+    return float(np.sign(residual) @ square / np.abs(square).sum()) if square.any() else 0.0
+
+
 def _sample(markov: GraphEstimate, edges: Pairs, length: int) -> Ints:
     """Nodes that start a few thousand walks of this length, evenly spread in the order of their units."""
     degree = np.minimum(np.bincount(edges.ravel(), minlength=markov.n_nodes), 8)

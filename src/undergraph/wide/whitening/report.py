@@ -19,7 +19,7 @@ _EXTRAPOLATION_ERROR = 0.08
 
 def report(climb: Climb) -> GraphEstimate:
     samples, model, evidence, curve = climb.samples, climb.model, climb.evidence, climb.model.curve
-    kept = np.flatnonzero(select(evidence.probability[evidence.is_edge], samples.options.fdr))
+    kept = np.flatnonzero(select(evidence.probability[evidence.is_edge]))
     weights, scale = curve.stretch * model.weights[kept], np.exp(model.log_units - curve.level / 2)
     coefficients = curve.coefficients.copy()
     if (margin := curve.margin(*model.interval)) < 0:  # Move the pole just clear of the eigenvalues.

@@ -1,7 +1,5 @@
 """Common factors are found where there are some, and nowhere else."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from scipy.linalg import eigh
@@ -9,9 +7,8 @@ from scipy.linalg import eigh
 import undergraph as ug
 from undergraph.likelihood.factors import FactorPoint
 from undergraph.likelihood.model import Form, Point
-from undergraph.observations.factor_search import _replaces_hubs
-from undergraph.observations.factors import Moments
-from undergraph.observations.moments import unit_rows
+from undergraph.factors.components import Moments
+from undergraph.prepare.moments import unit_rows
 from undergraph.simulate import compare, markov, mess
 
 
@@ -84,7 +81,7 @@ def test_removal_lowers_the_top_generalised_eigenvalues_to_one(is_matrix):
     expected = eigh(matrix, np.linalg.inv(precision), eigvals_only=True)
     np.testing.assert_allclose(components.strength[:2], expected[:-3:-1], rtol=1e-4)
 
-    rest, deviation = moments.without(components.first(2), 199, moments.room())
+    rest, deviation = moments.without(components.first(2), 199, np.empty(factor.shape, np.float32))
     left = eigh(rest.matrix * np.outer(deviation, deviation), np.linalg.inv(precision), eigvals_only=True)
     np.testing.assert_allclose(left, np.sort([*expected[:-2], 1, 1]), rtol=1e-3)
 
@@ -119,12 +116,17 @@ def test_a_library_size_in_counts_is_a_factor_and_not_a_graph(seed):
     assert len(recovery.edges) <= 2
 
 
-def test_one_factor_can_be_one_hub_but_not_two():
-    def fit(pairs, count):
-        estimate = SimpleNamespace(pairs=np.array(pairs, np.int64).reshape(-1, 2), n_nodes=100)
-        return SimpleNamespace(estimate=estimate, count=count)
+def test_one_giant_hub_is_no_factor():
+    rng = np.random.default_rng(0)
+    hub = rng.standard_normal((1000, 1))
+    recovery = ug.fit(np.hstack([hub, hub * rng.uniform(0.5, 1, 79) + rng.standard_normal((1000, 79))]))
+    assert recovery.diagnostics.n_factors == 0
+    assert recovery.adjacency[[0]].nnz == 79
 
-    star, second = [(0, leaf) for leaf in range(2, 55)], [(1, leaf) for leaf in range(55, 100)]
-    assert _replaces_hubs(fit([], 1), fit(star, 0))
-    assert _replaces_hubs(fit([], 2), fit(star + second, 0))
-    assert not _replaces_hubs(fit([], 1), fit(star + second, 0))
+
+@pytest.mark.parametrize(("n_nodes", "n_rows", "strength"), [(20, 1000, 1.0), (60, 250, 0.7), (30, 600, 0.3)])
+def test_a_factor_on_independent_columns_leaves_no_graph(n_nodes, n_rows, strength):
+    rng = np.random.default_rng(0)
+    recovery = ug.fit(mess.common_factors(rng.standard_normal((n_rows, n_nodes)), rng, 1, strength))
+    assert recovery.model.n_factors == 1
+    assert len(recovery.edges) <= 1

@@ -15,12 +15,11 @@ import scipy.sparse as sp
 from undergraph.arrays import Floats, symmetric_matrix
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import operator_matrix
-from undergraph.observations.columns import BLOCK_CELLS
-from undergraph.observations.storage import allocate
 from undergraph.parallel import spans
 from undergraph.problem import GraphEstimate
 
 _SPARE_VECTORS = 4
+_BLOCK_CELLS = 2**19
 
 
 class Components(NamedTuple):
@@ -68,6 +67,9 @@ class Moments:
         mixtures = np.random.default_rng(0).standard_normal((width, min(count + _SPARE_VECTORS, *self.array.shape)))
         return (self.array @ mixtures.astype(self.array.dtype)).astype(float)
 
+    def principal(self, count: int) -> Components:
+        return self.components(None, self.start(count), 3)
+
     def components(self, precision: Any, start: Floats, iterations: int = 2) -> Components:
         """Subspace iteration from `start`. Without a precision these are the principal components."""
         vectors = start
@@ -109,13 +111,10 @@ class Moments:
         rest /= deviation[:, None]
         return SampleCorrelation(n_samples, factor=rest), deviation.astype(float)
 
-    def room(self) -> Floats | None:
-        return None if self.is_matrix else allocate(self.array.shape, np.float32)
-
     def _less(self, loadings: Floats, scores: Floats, room: Floats | None) -> Floats:
         assert room is not None
         loadings, scores = loadings.astype(np.float32), scores.astype(np.float32)
-        for block in spans(len(room), 1 + BLOCK_CELLS // room.shape[1]):
+        for block in spans(len(room), 1 + _BLOCK_CELLS // room.shape[1]):
             np.subtract(self.array[block], np.dot(loadings[block], scores), out=room[block])
         return room
 

@@ -1,1 +1,0 @@
-"""Samples, series or states become an estimate of K with its noise."""
