@@ -50,7 +50,7 @@ def test_statistics_and_effects_are_those_of_the_residuals():
     rng = np.random.default_rng(1)
     classes, covariate = chain(rng, 800, [4, 3, 5, 3]), rng.normal(size=(800, 1))
     number = classes[1] + covariate[:, 0] + rng.normal(size=800)
-    design = Design(classes, number[None], covariates=covariate)
+    design = Design(classes, number[None] - number.mean(), covariates=covariate)
     fit = Neighbourhood(design, 1, np.arange(5) != 1, np.empty(0, int), 15.0)
     assert sorted(fit.nodes) == [0, 2, 4]
     blocks = [*map(indicators, classes), number[:, None]]

@@ -22,6 +22,7 @@ from undergraph.memory import free_memory
 from undergraph.mixed import NUMBERS_AT_ONCE, Links, among, pooled_levels, ranks_blur_classes, wanders
 from undergraph.model import Model
 from undergraph.prepare import Rows, prepare_rows
+from undergraph.prepare.shares import stand_in
 from undergraph.present.names import edge_ends
 from undergraph.present.nodes import node_figures
 from undergraph.problem import GraphEstimate, Options, PairEvidence
@@ -50,6 +51,8 @@ def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
     numbers = replace(table, values=take_columns(table.values, numeric), names=names, kinds=None)
     scores = _scores(request, numbers, codes, options) if names else None
     rows, values = _aligned(numbers, scores)
+    if scores is not None and scores.lost is not None:  # Without a level of their own, shares determine each other.
+        values = values + stand_in(scores.lost)[:, :1]
     classes = np.array([pooled_levels(column[rows]) for column in codes.T])
     varies = classes.max(axis=1) > 0
     active = numeric if scores is None else numeric[scores.active]
@@ -95,6 +98,7 @@ def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
         at: _labels(table.levels[table.names[at]], column[rows], own)
         for at, column, own in zip(nominal, codes.T, classes, strict=True)
     }
+    labels |= {at: [table.levels[name][1]] for at, name in zip(numeric, names) if len(table.levels.get(name, ())) == 2}
     return replace(result, level_effects=_level_effects(result, links, labels))
 
 
@@ -136,7 +140,7 @@ def _scores(request: Request, numbers: Table, codes: Floats, options: Options) -
     settings = _for_numbers(request, numbers.names, "scores").preparation(numbers, options)
     settings |= {"labels": codes, "changes": False, "prewhiten": False, "adjust": False, "fill": False}
     ranked = prepare_rows(numbers.values, numbers.names, **settings)
-    if request.like is not None or not ranked.recipe.ranked or len(numbers.names) > NUMBERS_AT_ONCE:
+    if request.like or not ranked.recipe.ranked or ranked.recipe.shares or len(numbers.names) > NUMBERS_AT_ONCE:
         return ranked
     plain = prepare_rows(numbers.values, numbers.names, **settings | {"like": replace(ranked.recipe, ranked=())})
     return plain if ranks_blur_classes(codes[ranked.source].T, plain.values, ranked.values) else ranked

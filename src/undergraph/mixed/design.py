@@ -70,7 +70,7 @@ class Design:
     nominal
         Shape (nodes, rows), from `pooled_levels`. Each node has at least two classes.
     numeric
-        Shape (nodes, rows), NaN where empty. Each node varies.
+        Shape (nodes, rows), NaN where empty. Each node varies, and is centred.
     segments, covariates
         A code from 0 for each row's recording, and an array (rows, covariates). Their effects are removed.
     in_time
@@ -141,8 +141,8 @@ class Design:
 
     def _fill_numeric(self, node: int, values: Floats) -> Floats:
         seen = ~np.isnan(values)
-        centred = np.where(seen, values - values[seen].mean(dtype=float), 0)
-        self.scores[self.starts[node]] = scores = centred / np.linalg.norm(centred)
+        filled = np.where(seen, values, 0).astype(float)
+        self.scores[self.starts[node]] = scores = filled / np.linalg.norm(filled)
         self.classes[node] = np.where(seen, np.digitize(scores * np.sqrt(seen.sum()), [-1, 0, 1]), -1)
         return np.eye(1)
 

@@ -73,6 +73,21 @@ def partial_traces(precision: Floats, starts: Ints) -> Floats:
     return _traces(_diagonal_blocks(precision, starts), precision[: starts[1]], starts, 0)[1:]
 
 
+@kernel
+def whitened_rows(precision: Floats, width: int, start: int, stop: int) -> tuple[Floats, Floats, Floats]:
+    """The formulas of two nodes' whitened residuals, each given all other nodes, and those residuals' correlation.
+
+    The nodes hold the rows of a precision matrix up to `width`, and from `start` to `stop`.
+    """
+    first, second, root = precision[:width].copy(), precision[start:stop].copy(), np.empty_like(precision)
+    own = precision[start:stop, start:stop].copy()
+    _whiten(precision, first, root)
+    _whiten(own, second, root)
+    cross = first[:, start:stop].T.copy()
+    _whiten(own, cross, root)
+    return first, second, cross.T
+
+
 @summing_kernel
 def _condition(new: Floats, own: Floats, cross: Floats, starts: Ints, target: int) -> None:
     """Take the whitened rows of a chosen node out of the conditional covariances."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from undergraph.arrays import Floats, Ints, Mask
 from undergraph.mixed.design import Design
-from undergraph.mixed.kernels import partial_traces, select_forward, surprise
+from undergraph.mixed.kernels import partial_traces, select_forward, surprise, whitened_rows
 from undergraph.mixed.strata import permutation_square, serial_inflation, stratify
 
 MOST_NEIGHBOURS = 12
@@ -52,15 +52,19 @@ class Neighbourhood:
         if not (nodes := [node for node in self.nodes if suspects[node]]):
             return
         correlations, formulas = zip(*map(self._canonical, nodes), strict=True)
-        variates = np.vstack(formulas, dtype=np.float32) @ self.design.scores[self._columns]
-        by_node = np.split(variates, np.cumsum([len(formula) for formula in formulas[:-1]], dtype=int))
-        for node, own, pairs in zip(nodes, correlations, by_node, strict=True):
-            self.trusted[node] = min(self._robust_statistic(node, own, *np.split(pairs, 2)) / self.statistic[node], 1)
+        stacked = np.concatenate(formulas, axis=1, dtype=np.float32)
+        variates = stacked.reshape(-1, len(self._columns)) @ self.design.scores[self._columns]
+        start, variates = 0, variates.reshape(2, stacked.shape[1], -1)
+        for node, own in zip(nodes, correlations, strict=True):
+            stop = start + min(len(own), _DIRECTIONS)
+            robust, start = self._robust_statistic(node, own, *variates[:, start:stop]), stop
+            self.trusted[node] = min(robust / self.statistic[node], 1)
 
     def effects(self, node: int) -> Floats:
         """The partial correlation of each class of the target with each class of a neighbour."""
-        covariance, _ = self._residuals(node)
-        width, loadings = self.design.widths[self.target], self.design.loadings
+        width, loadings = self._starts[1], self.design.loadings
+        both = np.append(np.arange(width), np.arange(*self._span(node)))
+        covariance = np.linalg.inv(self._precision[both[:, None], both])
         first, second = loadings[self.target], loadings[node]
         variances = (
             np.vecdot(first @ covariance[:width, :width], first),
@@ -92,21 +96,20 @@ class Neighbourhood:
         self.n_samples[self.nodes] = np.maximum(design.n_samples - widths.sum() + widths, 1)
         self.statistic[self.nodes] = self.n_samples[self.nodes] * partial_traces(self._precision, self._starts)
 
-    def _residuals(self, node: int) -> tuple[Floats, Floats]:
-        """The covariance of the target's and a neighbour's scores given the others, and those residuals' formulas."""
-        place = self.nodes.index(node) + 1
-        both = np.concatenate([np.arange(self._starts[1]), np.arange(*self._starts[place : place + 2])])
-        covariance = np.linalg.inv(self._precision[both[:, None], both])
-        return covariance, covariance @ self._precision[both]
+    def _span(self, node: int) -> Ints:
+        """Where a neighbour's rows of the precision matrix start and stop."""
+        return self._starts[self.nodes.index(node) + 1 :][:2]
 
     def _canonical(self, node: int) -> tuple[Floats, Floats]:
-        """Those residuals' canonical correlations, and the leading variates' formulas: the target's first."""
-        width, (covariance, formulas) = self._starts[1], self._residuals(node)
-        first = np.linalg.inv(np.linalg.cholesky(covariance[:width, :width]))
-        second = np.linalg.inv(np.linalg.cholesky(covariance[width:, width:]))
-        left, correlations, right = np.linalg.svd(first @ covariance[:width, width:] @ second.T, full_matrices=False)
-        leading = left.T[:_DIRECTIONS] @ first @ formulas[:width], right[:_DIRECTIONS] @ second @ formulas[width:]
-        return correlations, np.vstack(leading)
+        """The canonical correlations with a neighbour given the others, and formulas for the leading pairs of variates.
+
+        If x and y are residuals given all else, with the correlation -r, then those given all but each other
+        are x + r y and y + r x, over sqrt(1 - r^2).
+        """
+        first, second, cross = whitened_rows(self._precision, self._starts[1], *self._span(node))
+        left, correlations, right = np.linalg.svd(-cross, full_matrices=False)
+        x, y, r = left.T[:_DIRECTIONS] @ first, right[:_DIRECTIONS] @ second, correlations[:_DIRECTIONS, None]
+        return correlations, np.array([x + r * y, y + r * x]) / np.sqrt(1 - r * r)
 
     def _robust_statistic(self, node: int, correlations: Floats, own: Floats, other: Floats) -> float:
         """The sum of `permutation_square` over the leading variates, within the other neighbours' classes.
@@ -123,6 +126,8 @@ class Neighbourhood:
             permutation_square(u, v, strata) / (serial_inflation(u, v) if design.in_time else 1)
             for u, v in zip(own, other, strict=True)
         )
+        if len(correlations) == len(own):
+            return leading
         rest = self.n_samples[node] * np.sum(correlations[len(own) :] ** 2)
         null = min(np.prod(design.widths[pair] - len(own)), rest)
         inflation = 1 + np.prod(design.unevenness[pair]) / design.n_samples / (2 * self.dof[node])
