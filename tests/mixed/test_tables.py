@@ -130,6 +130,25 @@ def test_an_interaction_is_not_mistaken_for_a_link():
     assert edges(ug.fit(table)) == {(0, 1), (0, 2), (0, 3), (1, 2), (1, 3)}
 
 
+def test_two_valued_columns_that_share_only_a_site_are_not_linked():
+    rng = np.random.default_rng(8)
+    site = rng.integers(5, size=500)
+    table = pd.DataFrame(1 * (rng.normal(size=(500, 25)) > rng.normal(size=(5, 25))[site])).assign(site=LETTERS[site])
+    found = ug.fit(table).edges
+    assert (found.target == "site").sum() >= 22
+    assert (found.target != "site").sum() <= 1
+
+
+def test_classes_far_apart_are_not_ranked():
+    rng = np.random.default_rng(9)
+    site = rng.choice(3, 3000, p=[0.6, 0.3, 0.1])
+    first = 8 * site + rng.normal(size=3000)
+    table = pd.DataFrame({"site": LETTERS[site], "first": first, "second": first + 4 * rng.normal(size=3000)})
+    found = ug.fit(table)
+    assert edges(found) == {("site", "first"), ("first", "second")}
+    assert not found.recipe["scores"]["ranked"]
+
+
 def test_independent_states_in_time_are_not_linked():
     rng = np.random.default_rng(6)
     table = pd.DataFrame(LETTERS[np.repeat(rng.integers(3, size=(50, 4)), 30, axis=0)])

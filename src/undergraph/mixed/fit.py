@@ -1,5 +1,6 @@
 """Join the nodes' regressions into one graph, against a null that is learnt from the pairs that are no edges."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +41,7 @@ class BlockGraph:
 
 
 def fit_blocks(design: Design, options: Options, n_pairs: int, targets: Ints | None = None) -> BlockGraph:
-    """Regress nodes on the others, and weigh each pair as one of `n_pairs`.
+    """Regress nodes on the others, and weigh each pair at a nominal node as one of `n_pairs`.
 
     By default the `targets` are the nominal nodes and the numbers that may be linked to them. Only a pair that
     one of its two regressions chose can be likelier than not. Its evidence is the mean of their `surprise`, and
@@ -85,7 +86,13 @@ def fit_blocks(design: Design, options: Options, n_pairs: int, targets: Ints | N
         _defer_to_numbers(evidence, fits[node], design)
     weaker, stronger = np.fmin(evidence, evidence.T), np.fmax(evidence, evidence.T)
     share = 1 / (1 + np.where(evidence == stronger, spread, spread.T) ** 2)
-    probability = _probabilities(weaker + share * (stronger - weaker), chosen | chosen.T, design, n_pairs)
+    joint, eligible, numbers = weaker + share * (stronger - weaker), chosen | chosen.T, np.s_[len(nominal) :]
+    among_numbers = _probabilities(
+        joint[numbers, numbers], eligible[numbers, numbers], math.comb(n_nodes - len(nominal), 2), design.n_samples
+    )
+    eligible[numbers, numbers] = False
+    probability = _probabilities(joint, eligible, n_pairs, design.n_samples)
+    probability[numbers, numbers] = among_numbers
     probability[required], probability[banned] = 1, 0
 
     narrower = np.minimum.outer(design.widths, design.widths)
@@ -148,12 +155,12 @@ def _mean_of_sides(square: Floats) -> Floats:
     return (np.fmin(square, square.T) + np.fmax(square, square.T)) / 2
 
 
-def _probabilities(evidence: Floats, eligible: Mask, design: Design, n_pairs: int) -> Floats:
-    """Read each `surprise` as a z-score. The share of edges is learnt from those that it admits at nominal nodes."""
+def _probabilities(evidence: Floats, eligible: Mask, n_pairs: int, n_samples: float) -> Floats:
+    """Read each `surprise` as a z-score. The share of edges is learnt from those that it then admits."""
     z = -ndtri_exp(-evidence / 2 - np.log(2))
-    candidates, n_edges = np.triu(np.where(eligible, z, 0))[: design.n_nominal], 0
+    candidates, n_edges = z[np.triu(eligible)], 0
     while True:
-        prior = vague_prior(n_edges, n_pairs, design.n_samples)
+        prior = vague_prior(n_edges, n_pairs, n_samples)
         if (admitted := np.count_nonzero(candidates**2 / 2 + prior.log_odds > 0)) <= n_edges:
             break
         n_edges = admitted
