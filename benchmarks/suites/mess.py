@@ -3,20 +3,26 @@
 Clean samples are spoilt in the ways of `undergraph.simulate.mess`, and given to the default call with no hint.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from importlib import import_module
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from scipy.signal import butter, sosfilt
 
 import undergraph as ug
 from benchmarks.harness import Row, Settings, data_folder, errors_row, in_fresh_process, seconds, timed
 from benchmarks.peers import run_peer
+from undergraph.arrays import Floats
 from undergraph.parallel import available_cores
 from undergraph.prepare import prepare
 from undergraph.simulate import markov, mess
 
+_NODES, _ROWS = 30, 1000
 _WITH_TARGET = (
     "mixed-units", "log-normal", "empty-cells", "market-and-tails", "autocorrelated",
     "prices", "linear-trends", "shares",
@@ -109,6 +115,85 @@ def stock_returns(settings: Settings) -> Iterator[Row]:
     yield Row("within a sector", within_sector(recovery.adjacency), peers=rival)
 
 
+def _ablations(rng: np.random.Generator) -> dict[str, tuple[str, str, Callable[[Floats], tuple[Floats, dict]]]]:
+    """For each step: the function that decides on it, the table that needs it, and how to make that from clean rows."""
+
+    def coded(x: Floats) -> Floats:
+        skipped = (rng.random((len(x), 1)) < 0.1) & (rng.random(x.shape) < 0.7)
+        return np.where(skipped, 99, mess.ordinal(x, rng))
+
+    def rare(x: Floats) -> Floats:
+        return np.column_stack([x, rng.random((len(x), 150)) < 0.006])
+
+    def smooth(x: Floats) -> Floats:
+        return sosfilt(butter(6, 0.5, output="sos"), x, axis=0)
+
+    def spoilt(name: str, **options: object) -> Callable[[Floats], tuple[Floats, dict]]:
+        return lambda x: (mess.MESSES[name](x, rng), options)
+
+    batch, growth = np.arange(_ROWS) // 100, np.linspace(0, 3, _ROWS)[:, None] * rng.uniform(0.3, 1, _NODES)
+    return {
+        "codes": ("codes.find_codes", "99 for skipped answers", lambda x: (coded(x), {})),
+        "repeated rows": ("rows.find_repeated_rows", "each row three times", lambda x: (np.tile(x, (3, 1)), {})),
+        "shares": ("shares.find_shares", "shares", spoilt("shares")),
+        "evidence of time": ("order.find_time", "undated prices", spoilt("prices")),
+        "functions": ("functions.find_functions", "five exponentials", lambda x: (np.c_[x, np.exp(x[:, :5] / 9)], {})),
+        "sums": ("sums.find_sums", "five sums, skewed", lambda x: (np.c_[(y := np.exp(x)), y[:, :5] + y[:, 5:10]], {})),
+        "recordings' means": (
+            "steps._has_long_recordings", "ten levels", lambda x: (x + rng.normal(size=x.shape)[batch], {"segments": batch})
+        ),
+        "changes": ("trends.find_changes", "prices", spoilt("prices")),
+        "trend": ("trends.find_trend", "dated trends", spoilt("linear-trends", time=True)),
+        "growth": ("trends.find_growth", "dated growth", lambda x: (np.exp(growth + x / 10), {"time": True})),
+        "seasons": ("trends.find_seasons", "dated seasons", spoilt("seasons", time=True)),
+        "ranks": ("marginals.find_ranked", "log-normal", spoilt("log-normal")),
+        "prewhitening": ("serial.find_memory", "autocorrelated", spoilt("autocorrelated")),
+        "filling, against the mean": ("missing._exact_is_affordable missing._graph_is_needed", "30% empty",
+                                      lambda x: (mess.empty_cells(x, rng, 0.3), {})),
+        "rescaling": ("worth.find_heavy_rows", "Student rows, 2 degrees", lambda x: (mess.heavy_rows(x, rng, 2), {})),
+        "effective rows": ("worth.discount_rows", "low-passed", lambda x: (smooth(x), {})),
+        "null of rare values": ("steps._cumulants", "150 rare indicators added", lambda x: (rare(x), {})),
+    }  # fmt: skip
+
+
+@contextmanager
+def _without(functions: str) -> Iterator[None]:
+    with ExitStack() as stack:
+        for name in functions.split():
+            module, function = name.split(".")
+            nothing = None if function == "_cumulants" else ()
+            stack.enter_context(
+                patch.object(import_module(f"undergraph.prepare.{module}"), function, return_value=nothing)
+            )
+        yield
+
+
+def ablation(settings: Settings) -> Iterator[Row]:
+    """What gets worse without each step.
+
+    Wrong edges among 30 columns with 60 true ones and 1000 rows, as a mean over 5 runs. Edges at a column that was
+    added count as wrong, unless they join it to its source.
+    """
+    clean = [markov.race(n_nodes=_NODES, n_samples=_ROWS, rng=settings.rng(run)) for run in range(settings.pick(5, 1))]
+
+    def errors(hidden: ug.simulate.Simulation, table: Floats, options: dict) -> int:
+        result = ug.fit(table, **options)
+        found, searched = (
+            result.adjacency.toarray() != 0,
+            np.isin(result.nodes, list(result.diagnostics.set_aside), invert=True),
+        )
+        found[:_NODES, :_NODES] ^= hidden.adjacency.toarray() != 0
+        searched[:_NODES] = True
+        return int(np.triu(found)[np.ix_(searched, searched)].sum())
+
+    for step, (functions, needs, make) in _ablations(settings.rng("ablation")).items():
+        cases = [(hidden, *make(mess.spoil(hidden).samples)) for hidden in clean]
+        with_it = np.mean([errors(*case) for case in cases])
+        with _without(functions):
+            without = np.mean([errors(*case) for case in cases])
+        yield Row(f"{step}: {needs}", f"{with_it:.1f} with, {without:.1f} without")
+
+
 def _preparation_seconds(n_rows: int, n_columns: int, dtype: str) -> float:
     table = np.random.default_rng(0).standard_normal((n_rows, n_columns), dtype=dtype)
     repeats = int(np.clip(10**7 // table.size, 1, 50))
@@ -126,4 +211,4 @@ def preparation_time(settings: Settings) -> Iterator[Row]:
         yield Row(f"{n_rows:,} rows, {n_columns:,} columns", f"{seconds(took)}, {peak:.2g} GB")
 
 
-PARTS = [spoilt_samples, added_factors, invented_factors, stock_returns, preparation_time]
+PARTS = [spoilt_samples, added_factors, invented_factors, stock_returns, ablation, preparation_time]

@@ -1,7 +1,7 @@
 """Columns that carry nothing of their own: constants, and copies or monotone functions of another column."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -43,7 +43,7 @@ def find_functions(work: Workspace, monotone: bool) -> tuple[Derived, ...]:
     return tuple(derived[column] for column in sorted(derived))
 
 
-def _candidates(work: Workspace) -> Iterator[tuple[int, int]]:
+def _candidates(work: Workspace) -> Iterator[Sequence[int]]:
     """Pairs of columns, the earlier first, that agree on the order of some pairs of rows."""
     if work.gaps and len(work) <= TALL_NODES:
         signs = _probe(work.values, 4 * _PROBES)

@@ -29,15 +29,14 @@ def fill_empty_cells(work: Workspace, draw: bool = False) -> None:
     """With `draw`, the filled cells vary as real ones do, so that subsets of the rows can be correlated."""
     if not work.gaps:
         return
-    n_observed = work.survey().n_observed
-    n_empty, work.gaps = int(work.values.size - n_observed.sum()), False
+    n_empty, work.gaps = int(work.values.size - work.survey().n_observed.sum()), False
     if not n_empty:
         return
     work.standardise()
     if not draw and _exact_is_affordable(work):
         how = "by maximum likelihood"
         _fill_by_likelihood(work)
-    elif 1 < len(work) <= _GRAPH_NODES and (draw or n_observed.min() < (1 - _FEW_EMPTY) * work.n_rows):
+    elif _graph_is_needed(work, draw):
         how = "from each column's neighbours in a first fit of the graph"
         _fill_from_graph(work)
     else:
@@ -46,6 +45,11 @@ def fill_empty_cells(work: Workspace, draw: bool = False) -> None:
     work.forget()
     work.restore_spread(np.ones(len(work)))
     work.steps.append(f"Filled {counted(n_empty, 'empty cell')} of {work.values.size:,} {how}.")
+
+
+def _graph_is_needed(work: Workspace, draw: bool) -> bool:
+    many = work.survey().n_observed.min() < (1 - _FEW_EMPTY) * work.n_rows
+    return 1 < len(work) <= _GRAPH_NODES and (draw or many)
 
 
 def _exact_is_affordable(work: Workspace) -> bool:

@@ -54,8 +54,6 @@ class Rows(Outcome):
     history: Ints
     """The number of unbroken rows before each row."""
     n_effective: float
-    n_means: int
-    """The number of recordings that were centred separately, or 0 if they share one mean."""
 
     @property
     def in_time(self) -> bool:

@@ -66,9 +66,9 @@ def find_repeated_rows(work: Workspace) -> bool:
 
 
 def drop_repeated_rows(work: Workspace, _: bool) -> None:
-    _, first, group = np.unique(_signature(work, np.arange(len(work))), return_index=True, return_inverse=True)
+    first, group = np.unique(_signature(work, np.arange(len(work))), return_index=True, return_inverse=True)[1:]
     originals = first[group]
-    repeated = originals < np.arange(work.n_rows)
+    repeated: Mask = originals < np.arange(work.n_rows)
     held = np.cumsum(np.diff(originals, prepend=-1) != 0)[~repeated]  # A row that is merely held does not end a run.
     follows = (np.diff(held, prepend=-1) == 1) & (work.history[~repeated] > 0)
     _drop_rows(work, repeated, "that repeat earlier ones exactly", follows)

@@ -103,10 +103,9 @@ def prepare_rows(values: Any, names: Sequence[Hashable], **settings: Any) -> Row
     units, cumulants = (_units(work), _cumulants(work)) if len(work) else (np.empty(0), None)
     if len(work):
         work.standardise()
-    centred = work.decisions.get("own_means") and settings.get("adjust", True) and work.recordings is not None
     return Rows(
         values=work.values, source=work.source, history=work.history, n_effective=_n_effective(work),
-        n_means=len(np.unique(work.recordings)) if centred else 0, cumulants=cumulants, **work.outcome(units),
+        cumulants=cumulants, **work.outcome(units),
     )  # fmt: skip
 
 

@@ -39,7 +39,7 @@ def _walks(work: Workspace) -> tuple[Ints, Floats, Floats, Floats]:
     """
     suspects, follows = np.flatnonzero(work.survey().lag_one > 1 / 3), work.history[1:] > 0
     if not len(suspects) or follows.sum() < max(LEAST_STEPS, work.n_rows / 2):
-        return suspects[:0], *np.empty((3, 0), bool)
+        return suspects[:0], np.empty(0), np.empty(0, bool), np.empty(0)
     line = Regressors(work.n_rows, work.recordings)
     line.add(work.times[None].astype(float))
     length, one_signed = work.n_rows / len(line.starts), _one_signed(*work.raw_range())
