@@ -140,7 +140,8 @@ def _ablations(rng: np.random.Generator) -> dict[str, tuple[str, str, Callable[[
         "functions": ("functions.find_functions", "five exponentials", lambda x: (np.c_[x, np.exp(x[:, :5] / 9)], {})),
         "sums": ("sums.find_sums", "five sums, skewed", lambda x: (np.c_[(y := np.exp(x)), y[:, :5] + y[:, 5:10]], {})),
         "recordings' means": (
-            "steps._has_long_recordings", "ten levels", lambda x: (x + rng.normal(size=x.shape)[batch], {"segments": batch})
+            "steps._has_long_recordings", "ten levels",
+            lambda x: (x + rng.normal(size=x.shape)[batch], {"segments": batch}),
         ),
         "changes": ("trends.find_changes", "prices", spoilt("prices")),
         "trend": ("trends.find_trend", "dated trends", spoilt("linear-trends", time=True)),

@@ -102,6 +102,12 @@ def test_repeated_rows_of_discrete_data_all_count():
     assert prepare(answers, range(5)).n_rows == 900
 
 
+def test_rows_of_zeros_all_count():
+    rng = np.random.default_rng(0)
+    rain = rng.exponential(size=(900, 2)) * (rng.random((900, 2)) < 0.1)
+    assert prepare(rain, range(2)).n_rows == 900
+
+
 def test_shares_keep_every_column(chain):
     diagnostics = chain.recovered_from(100 * mess.shares(chain.samples, chain.rng))
     assert not diagnostics.set_aside

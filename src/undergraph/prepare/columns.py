@@ -58,7 +58,7 @@ class Workspace(Record):
         """What a row is worth, in independent and complete Gaussian rows."""
         self.unseen: Floats | None = None
         """The part of the correlation matrix that filled cells lack, as they vary less than real ones."""
-        self._key: Floats | None = None
+        self._key = np.zeros(len(names))
         self.forget()
 
     @property
@@ -151,16 +151,14 @@ class Workspace(Record):
         parts = self.each_block(lambda block: moments.survey(self.view(block), self.gaps), chosen)
         return parts[0] if len(parts) == 1 else Survey(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def fix_representatives(self) -> None:
+        """Spread them by the present kurtosis, which ignores units, signs and the order of rows and columns."""
+        self._key[self.active] = self.survey().kurtosis
+
     def representatives(
         self, key: Floats | None = None, among: Mask | None = None, most: int = _SAMPLE_COLUMNS
     ) -> Ints:
-        """The columns that a test looks at, spread evenly over the range of `key`.
-
-        By default that is their first kurtosis, a choice that ignores units, signs and the order of rows and columns.
-        """
-        if self._key is None:
-            self._key = np.zeros(len(self.names))
-            self._key[self.active] = self.survey().kurtosis
+        """The columns that a test looks at, spread evenly over the range of `key` or as they were fixed."""
         order = np.argsort(self._key[self.active] if key is None else key, kind="stable")
         order = order if among is None else order[among[order]]
         count = max(2, min(most, self.n_rows // ROWS_PER_COLUMN, len(self) - (self.lost is not None)))

@@ -7,7 +7,7 @@ from undergraph.errors import InputError
 from undergraph.prepare.columns import LEAST_ROWS, Workspace
 from undergraph.wording import counted
 
-_FEW_ROWS = 15
+_FEW = 15
 
 
 def arrange(work: Workspace, segments: Ints | None, ticks: Ints | None, covariates: Floats | None) -> None:
@@ -54,23 +54,32 @@ def _drop_rows(work: Workspace, unwanted: Mask, why: str, follows: Mask | None =
 def find_repeated_rows(work: Workspace) -> bool:
     """Whether rows recur that are too finely measured to do so by chance. A repeat then adds no evidence.
 
-    That is so if the typical column tells half of the distinct rows apart, and those are more than a few.
+    The typical column must tell half of the distinct rows apart, and those must be more than a few.
     """
-    chosen = work.representatives(most=_FEW_ROWS)
+    chosen = work.representatives(most=_FEW)
     signature = _signature(work, chosen)
     n_distinct = len(distinct(signature))
-    if n_distinct == work.n_rows or n_distinct < _FEW_ROWS:
+    if n_distinct == work.n_rows or n_distinct < _FEW:
         return False
     first = np.unique(signature, return_index=True)[1]
-    return bool(np.median([len(np.unique(work.values[column, first])) for column in chosen]) >= n_distinct / 2)
+    fine = np.median([len(np.unique(work.values[column, first])) for column in chosen]) >= n_distinct / 2
+    return bool(fine and _repeats(work)[0].any())
+
+
+def _repeats(work: Workspace) -> tuple[Mask, Ints]:
+    """The repeats, and each row's first occurrence. A row of common values, such as zeros, may well recur."""
+    _, first, group = np.unique(_signature(work, np.arange(len(work))), return_index=True, return_inverse=True)
+    common = []
+    for column in work.representatives(most=_FEW):
+        _, value, counts = np.unique(work.values[column, first], return_inverse=True, return_counts=True)
+        common.append(counts[value] ** 2 > len(first))
+    return (first[group] < np.arange(work.n_rows)) & (np.mean(common, axis=0) < 0.5)[group], first[group]
 
 
 def drop_repeated_rows(work: Workspace, _: bool) -> None:
-    first, group = np.unique(_signature(work, np.arange(len(work))), return_index=True, return_inverse=True)[1:]
-    originals = first[group]
-    repeated: Mask = originals < np.arange(work.n_rows)
-    held = np.cumsum(np.diff(originals, prepend=-1) != 0)[~repeated]  # A row that is merely held does not end a run.
-    follows = (np.diff(held, prepend=-1) == 1) & (work.history[~repeated] > 0)
+    repeated, originals = _repeats(work)
+    held = repeated & (np.diff(originals, prepend=-1) == 0) & (work.history > 0)  # That does not end a run.
+    follows = (np.diff(np.cumsum(~held)[~repeated], prepend=-1) == 1) & (work.history[~repeated] > 0)
     _drop_rows(work, repeated, "that repeat earlier ones exactly", follows)
 
 

@@ -144,6 +144,7 @@ def _run(
         partial(rows.arrange, segments=segments, ticks=ticks, covariates=covariates),
         Decided("codes", conventions.find_codes, conventions.blank_codes),
         functions.set_aside_constants,
+        Workspace.fix_representatives,
         Decided("distinct_rows", rows.find_repeated_rows, rows.drop_repeated_rows),
         Decided("shares", shares.find_shares, shares.take_log_ratios),
         Decided("in_time", partial(order.find_time, labels=labels)),
