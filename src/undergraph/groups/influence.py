@@ -9,14 +9,16 @@ import numpy as np
 from undergraph.arrays import Floats, Pairs
 
 _NEGLIGIBLE = 1e-10
-"""The share of a variance that is taken for rounding error."""
+"""A variance below this is rounding error: preparation has put all variables on a scale of 1."""
 
 
 def standardised(variables: Floats) -> Floats:
-    """Mean 0 and variance 1 in each variable, or zeros in a constant one."""
-    centred = variables - variables.mean(axis=1, keepdims=True)
-    spread = np.where(np.ptp(variables, axis=1) > 0, centred.std(axis=1), np.inf)
-    return centred / spread[:, None]
+    """Mean 0 and variance 1 in each variable, or zeros in a constant one. Empty cells stay empty."""
+    seen = ~np.isnan(variables)
+    count = np.maximum(seen.sum(axis=1, keepdims=True), 1)
+    centred = variables - variables.sum(axis=1, keepdims=True, where=seen) / count
+    variance = np.sum(centred**2, axis=1, keepdims=True, where=seen) / count
+    return centred / np.sqrt(np.where(variance > _NEGLIGIBLE, variance, np.inf))
 
 
 def partial_correlations(variables: Floats, pairs: Pairs) -> tuple[Floats, Floats]:

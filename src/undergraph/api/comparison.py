@@ -1,0 +1,151 @@
+"""What groups and windows share: one preparation and one model, a fit of each set of rows, and their differences."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from undergraph.api.request import Request, some_rows
+from undergraph.arrays import Floats, Ints, Pairs
+from undergraph.covariance import SampleCorrelation, as_correlation
+from undergraph.errors import InputError, spell
+from undergraph.groups.differences import compare
+from undergraph.groups.influence import standardised
+from undergraph.groups.pool import Candidates, Pool
+from undergraph.memory import free_memory
+from undergraph.prepare import Prepared, Rows, prepare_rows
+from undergraph.prepare.columns import MATRIX_NODES
+from undergraph.prepare.shares import stand_in
+from undergraph.present.names import edge_ends
+from undergraph.problem import Options, silent
+from undergraph.result import Diagnostics, Recovery
+from undergraph.selection import select
+from undergraph.tables import Table
+
+_FIGURES = ("weight_a", "weight_b", "difference", "std_error", "probability")
+_BYTES_PER_INFLUENCE = 64
+"""The peak memory of the comparison, for each pair and row."""
+
+
+@dataclass(frozen=True)
+class Study:
+    """A table whose rows have been prepared in parts, with the graph of them all and that of each label."""
+
+    table: Table
+    options: Options
+    pooled: Recovery
+    results: dict[Hashable, Recovery]
+    active: Ints
+    """The columns that came through in every part. `parts` and `candidates` number only these."""
+    parts: list[Floats]
+    """Each is standardised, and free of the common factors."""
+    candidates: Candidates
+
+    def differences(
+        self, groups: Sequence[Floats], labels: Sequence[Hashable], couples: Sequence[tuple[int, int]], pool: Pool
+    ) -> pd.DataFrame:
+        """The table of `Recoveries.differences` for some couples of groups."""
+        found = [np.empty((0, 4 + len(_FIGURES)))]
+        for couple, (pairs, weights, *others) in zip(couples, compare(groups, couples, pool), strict=True):
+            sides = np.tile(couple, (len(pairs), 1))
+            found.append(np.column_stack([self.active[pairs], sides, *weights, weights[1] - weights[0], *others]))
+        places, figures = np.hsplit(np.vstack(found), [4])
+        source, target, first, second = places.T.astype(np.int64)
+        nodes, names = (pd.Index(each, tupleize_cols=False) for each in (self.table.names, labels))
+        table = pd.DataFrame(
+            {"source": nodes[source], "target": nodes[target], "group_a": names[first], "group_b": names[second]}
+            | dict(zip(_FIGURES, figures.T, strict=True))
+        )
+        table = table[select(table["probability"].to_numpy(), self.options.fdr)]
+        order = np.lexsort([-abs(table["difference"] / table["std_error"]), -table["probability"]])
+        return table.iloc[order].reset_index(drop=True)
+
+
+def rows_of(request: Request, table: Table, options: Options, **settings: Any) -> Rows:
+    """The prepared rows, with their empty cells left empty."""
+    return prepare_rows(table.values, table.names, **request.preparation(table, options) | settings, fill=False)
+
+
+def study(
+    request: Request,
+    table: Table,
+    options: Options,
+    whole: Rows,
+    parts: Sequence[tuple[Ints, Floats]],
+    n_effective: float,
+    members: Mapping[Hashable, Ints],
+) -> Study:
+    """Choose the model on `parts`, and fit it to each label's `members`.
+
+    `whole` is the preparation of all rows, and each part is its active columns with their prepared values.
+    """
+    active = reduce(np.intersect1d, (columns for columns, _ in parts), whole.active)
+    values = _filled([values[np.searchsorted(columns, active)] for columns, values in parts])
+    prepared = _correlated(whole, active, np.hstack(values), n_effective)
+    known = Diagnostics(set_aside=table.set_aside, notices=table.notices)
+    pooled = replace(request.fit_prepared(prepared, replace(options, fdr=None), known), kinds=table.kinds)
+
+    each, quietly, results = replace(request, like=pooled, warm=True), replace(options, progress=silent), {}
+    for label, rows in members.items():
+        try:
+            results[label] = each.fit_table(some_rows(table, rows), quietly)
+        except InputError as error:
+            raise InputError(f"In the rows of {label!r}: {error}") from None
+        options.progress("Graphs", len(results), len(members))
+
+    test = pooled.diagnostics.goodness_of_fit
+    union = _pairs_among([pooled, *results.values()], active)
+    candidates = Candidates(
+        _pairs_among([pooled], active), union, len(active) * (len(active) - 1) // 2, max(test.ratio, 1) if test else 1
+    )
+    if (needed := _BYTES_PER_INFLUENCE * len(union) * prepared.n_rows) > free_memory():
+        raise InputError(
+            f"Comparing {len(union):,} pairs over {prepared.n_rows:,} rows takes {needed / 1e9:,.1f} GB, more than is "
+            f"free. Use fewer rows, or leave columns out with {spell(drop=...)}."
+        )
+    if pooled.factor_loadings is not None:
+        scorer = np.linalg.pinv(pooled.factor_loadings[active] / whole.units[active, None])
+        values = [_without(part, scorer @ part) for part in values]
+    return Study(table, options, pooled, results, active, values, candidates)
+
+
+def _filled(parts: Sequence[Floats]) -> list[Floats]:
+    """Standardise each part, and draw its empty cells from the law of all parts, which can invent no difference."""
+    parts = [standardised(part.astype(float)) for part in parts]
+    values = np.hstack(parts)
+    if not np.isnan(values).any():
+        return parts
+    drawn = prepare_rows(values.T, range(len(values)), transform=False, fill="draw")
+    values[np.ix_(drawn.active, drawn.source)] = drawn.values
+    return [standardised(part) for part in np.hsplit(np.nan_to_num(values), np.cumsum([p.shape[1] for p in parts])[:-1])]
+
+
+def _correlated(whole: Rows, active: Ints, values: Floats, n_effective: float) -> Prepared:
+    """The correlation of `values`, with the record of the preparation of all rows."""
+    kept = np.searchsorted(whole.active, active)
+    lost, n_rows = None if whole.lost is None else whole.lost[kept], values.shape[1]
+    if lost is not None:  # Centring has left the constant direction free to carry what shares lack.
+        values = values + stand_in(lost)
+    if len(active) <= MATRIX_NODES:
+        correlation = SampleCorrelation(n_effective, matrix=as_correlation(values @ values.T))
+    else:
+        correlation = SampleCorrelation(n_effective, factor=values / np.linalg.norm(values, axis=1, keepdims=True))
+    uneven = {whole.names[at]: "constant or redundant in some group" for at in np.setdiff1d(whole.active, active)}
+    return Prepared(
+        names=whole.names, active=active, units=whole.units, set_aside=whole.set_aside | uneven, steps=whole.steps,
+        notices=whole.notices, recipe=whole.recipe, lost=lost, correlation=correlation, n_rows=n_rows,
+        cumulants=None if whole.cumulants is None else whole.cumulants[:, kept],
+    )  # fmt: skip
+
+
+def _pairs_among(results: Iterable[Recovery], active: Ints) -> Pairs:
+    """The sorted distinct edges between `active` nodes, which are numbered among themselves."""
+    ends = np.sort(np.vstack([edge_ends(result) for result in results]), axis=1)
+    return np.unique(np.searchsorted(active, ends[np.isin(ends, active).all(axis=1)]), axis=0)
+
+
+def _without(part: Floats, scores: Floats) -> Floats:
+    return standardised(part - np.linalg.lstsq(scores.T, part.T)[0].T @ scores)
