@@ -1,6 +1,8 @@
 from . import commutator as commutator
 from . import oracles as oracles
 from . import simulate as simulate
+from .api.groups import fit_groups as fit_groups
+from .api.groups import fit_windows as fit_windows
 from .api.identify import Identifiability as Identifiability
 from .api.identify import identifiable as identifiable
 from .api.matrix import fit_matrix as fit_matrix

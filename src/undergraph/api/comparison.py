@@ -15,9 +15,9 @@ from undergraph.errors import InputError, spell
 from undergraph.groups.differences import compare
 from undergraph.groups.influence import standardised
 from undergraph.groups.pool import Candidates, Pool
+from undergraph.limits import MATRIX_NODES
 from undergraph.memory import free_memory
 from undergraph.prepare import Prepared, Rows, prepare_rows
-from undergraph.prepare.columns import MATRIX_NODES
 from undergraph.prepare.shares import stand_in
 from undergraph.present.names import edge_ends
 from undergraph.problem import Options, silent
@@ -120,7 +120,9 @@ def _filled(parts: Sequence[Floats]) -> list[Floats]:
         return parts
     drawn = prepare_rows(values.T, range(len(values)), transform=False, fill="draw")
     values[np.ix_(drawn.active, drawn.source)] = drawn.values
-    return [standardised(part) for part in np.hsplit(np.nan_to_num(values), np.cumsum([p.shape[1] for p in parts])[:-1])]
+    return [
+        standardised(part) for part in np.hsplit(np.nan_to_num(values), np.cumsum([p.shape[1] for p in parts])[:-1])
+    ]
 
 
 def _correlated(whole: Rows, active: Ints, values: Floats, n_effective: float) -> Prepared:

@@ -74,7 +74,14 @@ def fit_groups(
         missing=missing if request.codes else None, kinds=kinds, by=by,
     )  # fmt: skip
     with _solving(
-        table, progress, forbidden=forbidden, required=required, nonnegative=nonnegative, fdr=fdr, n_jobs=n_jobs, rng=rng
+        table,
+        progress,
+        forbidden=forbidden,
+        required=required,
+        nonnegative=nonnegative,
+        fdr=fdr,
+        n_jobs=n_jobs,
+        rng=rng,
     ) as options:
         return _compare_groups(request, table, options)
 
@@ -118,7 +125,14 @@ def fit_windows(
     )  # fmt: skip
     starts = _window_starts(table.values.shape[0], size, step)
     with _solving(
-        table, progress, forbidden=forbidden, required=required, nonnegative=nonnegative, fdr=fdr, n_jobs=n_jobs, rng=rng
+        table,
+        progress,
+        forbidden=forbidden,
+        required=required,
+        nonnegative=nonnegative,
+        fdr=fdr,
+        n_jobs=n_jobs,
+        rng=rng,
     ) as options:
         return _compare_windows(request, replace(table, in_time=table.in_time is not False), options, starts, int(size))
 

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from undergraph.api.assemble import assemble
 from undergraph.api.options import Names, RequiredSetAsideError, check_choice, restricted
@@ -39,6 +40,8 @@ class Request:
     codes: bool = True
     """Whether to look for conventional codes for an empty cell."""
     like: Recovery | None = None
+    warm: bool = False
+    """Whether to search from the edges of `like`."""
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
@@ -173,7 +176,10 @@ class Request:
         """The uncut graph of the active columns. `options` number all columns."""
         options = restricted(_beyond_joins(options, prepared.recipe), prepared.names, prepared.active)
         like = None if self.like is None else self.like.model
-        prepared, estimate = estimate_graph(prepared, options, method=self.method, n_factors=self.factors, like=like)
+        start = as_start(self.like, prepared.active) if self.like and self.warm else None
+        prepared, estimate = estimate_graph(
+            prepared, options, method=self.method, n_factors=self.factors, like=like, start=start
+        )
         return prepared, calibrated(prepared, estimate, options.required)
 
     def fit_prepared(
@@ -195,6 +201,13 @@ class Request:
             prepared.names, cut(estimate, options.fdr), diagnostics, active=prepared.active, units=prepared.units,
             joins=allowed_joins(prepared.recipe, options), factor_loadings=loadings, recipe=prepared.recipe.to_json(),
         )  # fmt: skip
+
+
+def as_start(result: Recovery, active: Ints) -> GraphEstimate:
+    """A result's edges among the `active` nodes, which are numbered among themselves."""
+    first, second, weight = sp.find(sp.triu(result.adjacency[active][:, active]))
+    pairs = np.column_stack([first, second]).astype(np.int64)
+    return GraphEstimate(len(active), pairs, weight, result.diagnostics.route, filter=result.filter)
 
 
 def allowed_joins(recipe: Recipe, options: Options) -> list[tuple[int, int, int]]:
