@@ -13,11 +13,12 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from scipy.linalg import expm
 
 import undergraph as ug
 from benchmarks import paper_figures as figures
-from benchmarks.harness import ROOT, Row, Settings, seconds, share_row, timed
+from benchmarks.harness import ROOT, Row, Settings, data_folder, seconds, share_row, timed
 from tests.commutator import literal
 from undergraph import commutator as cm
 from undergraph.commutator.bagging import stopped_paths, winning_path
@@ -208,6 +209,51 @@ def exact_matrices(settings: Settings) -> Iterator[Row]:
         yield Row(case, measured, "exact, 5 s", all(exact) and max(times) <= 5)
 
 
+def laplacian_kernels(settings: Settings) -> Iterator[Row]:
+    """`fit_matrix` on five functions of a Laplacian.
+
+    They are exp(-0.3 L), the inverse of L + 0.1 I, the pseudo-inverse, effective resistances and commute times, each
+    with unit weights and with weights U(0.5, 1.5). Times are the slowest run's.
+    """
+
+    def kernels(weights: np.ndarray) -> list[np.ndarray]:
+        laplacian = np.diag(weights.sum(axis=1)) - weights
+        inverse = np.linalg.pinv(laplacian, rtol=1e-12, hermitian=True)
+        resistances = np.add.outer(*[inverse.diagonal()] * 2) - 2 * inverse
+        regularised = np.linalg.inv(laplacian + 0.1 * np.eye(len(weights)))
+        return [expm(-0.3 * laplacian), regularised, inverse, resistances, weights.sum() * resistances]
+
+    def attempt(matrix: np.ndarray, edges: np.ndarray) -> str:
+        try:
+            return "wrong" if compare(ug.fit_matrix(matrix), edges).errors else "exact"
+        except ug.InputError:
+            return "refused"
+
+    ubahn, feeder = (
+        nx.from_pandas_edgelist(pd.read_csv(data_folder(name) / "edges.csv"))
+        for name in ("berlin-ubahn", "swedish-feeder")
+    )
+    graphs = {"karate club": nx.karate_club_graph(), "berlin-ubahn": ubahn}
+    graphs["200 nodes of swedish-feeder"] = feeder.subgraph(list(nx.bfs_tree(feeder, 1))[:200])
+    ug.fit_matrix(np.eye(3))
+    for name, graph in graphs.items():
+        edges, rng = nx.to_numpy_array(graph, weight=None), settings.rng(name)
+        uppers = [np.triu(edges * rng.uniform(0.5, 1.5, edges.shape)) for _ in range(settings.pick(3, 1))]
+        matrices = [
+            matrix for weights in [edges, *(upper + upper.T for upper in uppers)] for matrix in kernels(weights)
+        ]
+        for digits, accepted in ((17, {"exact"}), (6, {"exact", "refused"})):
+            printed = [np.char.mod(f"%.{digits}g", matrix).astype(float) for matrix in matrices]
+            outcomes, times = zip(*(timed(partial(attempt, matrix, edges)) for matrix in printed), strict=True)
+            counts = ", ".join(f"{outcomes.count(outcome)} {outcome}" for outcome in sorted(set(outcomes)))
+            met = set(outcomes) <= accepted and (digits == 6 or max(times) <= 2)
+            target = "exact or refused" if digits == 6 else "exact, 2 s"
+            yield Row(f"{name}, {digits} digits", f"{counts}, {seconds(max(times))}", target, met)
+    factors = settings.rng("dense").standard_normal((10, 30, 60))
+    refusals = [attempt(factor @ factor.T, np.zeros((30, 30))) == "refused" for factor in factors]
+    yield share_row("a random covariance of 30 nodes is refused", refusals, 1.0)
+
+
 def counts_on_a_grid(settings: Settings) -> Iterator[Row]:
     """Section 6 on simulated counts.
 
@@ -338,6 +384,7 @@ PARTS = [
     small_graphs,
     identifiable_speed,
     exact_matrices,
+    laplacian_kernels,
     counts_on_a_grid,
     regenerate,
 ]

@@ -111,8 +111,9 @@ def test_self_loops(planted):
     noise = 1e-4 * np.random.default_rng(0).standard_normal((7, 7))
     noisy = ug.fit_matrix(matrix + np.triu(noise) + np.triu(noise, 1).T, 1e-4, self_loops=[1])
     assert compare(noisy, weights).errors == 0
-    with pytest.raises(ug.InputError, match="not, to within rounding"):
-        ug.fit_matrix(matrix)
+    unannounced = ug.fit_matrix(matrix)
+    assert_allclose(unannounced.adjacency.toarray(), weights, atol=1e-9)
+    assert unannounced.self_loops == pytest.approx({1: 0.5})
 
 
 @pytest.mark.parametrize("n_nodes", [5, 8, 20])
@@ -150,10 +151,82 @@ def test_bad_options(options, message, planted):
         ug.fit_matrix(planted(6, 1)[1], **options)
 
 
-def test_a_sparse_inverse_with_loops_is_pointed_out():
-    chain = 0.6 ** np.abs(np.subtract.outer(np.arange(8), np.arange(8)))
-    assert "only 7 edges" in ug.fit_matrix(chain).diagnostics.notices[-1]
-    loopless = np.linalg.inv(np.eye(8) - 0.4 * nx.to_numpy_array(nx.path_graph(8)))
-    assert "inverse" not in " ".join(ug.fit_matrix(loopless).diagnostics.notices)
-    with pytest.raises(ug.InputError, match=r"only 7 edges.*fit_oracle"):
-        ug.fit_matrix(chain * np.outer(*[np.logspace(-6, 6, 8)] * 2))
+def test_a_sparse_inverse_is_found_or_the_advice_works():
+    chain, path = 0.6 ** np.abs(np.subtract.outer(np.arange(8), np.arange(8))), nx.to_numpy_array(nx.path_graph(8))
+    assert compare(ug.fit_matrix(chain), path).errors == 0
+    in_units = chain * np.outer(*[np.logspace(-6, 6, 8)] * 2)
+    with pytest.raises(ug.InputError, match="fit_oracle"):
+        ug.fit_matrix(in_units)
+    assert compare(ug.fit_oracle(in_units), path).errors == 0
+
+
+def of_laplacian(weights, function):
+    values, vectors = np.linalg.eigh(np.diag(weights.sum(axis=1)) - weights)
+    return (vectors * function(np.where(values < 1e-10, 0, values))) @ vectors.T
+
+
+def pseudo_inverse(weights):
+    return of_laplacian(weights, lambda t: (t > 0) / np.maximum(t, 1e-10))
+
+
+def resistances(weights):
+    kernel = pseudo_inverse(weights)
+    return np.add.outer(*[kernel.diagonal()] * 2) - 2 * kernel
+
+
+KARATE = nx.to_numpy_array(nx.karate_club_graph(), weight=None)
+LAPLACIAN_GRAPHS = {
+    "karate": KARATE,
+    "cliques": nx.to_numpy_array(nx.barbell_graph(5, 3)),
+    "forest": block_diag(weighted(nx.balanced_tree(3, 3)), weighted(nx.path_graph(3))),
+}
+
+
+@pytest.mark.parametrize("weights", LAPLACIAN_GRAPHS.values(), ids=LAPLACIAN_GRAPHS)
+@pytest.mark.parametrize(
+    ("kernel", "factor"),
+    [
+        (lambda w: of_laplacian(w, lambda t: np.exp(-0.3 * t)), 0.3),
+        (lambda w: of_laplacian(w, lambda t: 1 / (t + 0.1)), 10),
+        (pseudo_inverse, 1),
+        (resistances, 1),
+    ],
+    ids=["heat", "regularised", "pseudo-inverse", "resistances"],
+)
+def test_functions_of_a_laplacian_give_its_weights(weights, kernel, factor):
+    result = ug.fit_matrix(kernel(weights))
+    assert compare(result, weights).errors == 0
+    assert_allclose(result.adjacency.toarray() / factor, weights, atol=1e-4)
+    assert result.filter.operator == "laplacian"
+
+
+@pytest.mark.parametrize(
+    "function", [lambda t: np.exp(-np.sqrt(t)), lambda t: 1 / (1 + t * t), np.log1p, lambda t: (t + 0.2) ** -1.5]
+)
+def test_a_function_of_a_laplacian_need_not_be_a_power(function):
+    """Sparsity alone would remove two edges between the club's symmetric members."""
+    weights = KARATE
+    matrix = of_laplacian(weights, function)
+    result = ug.fit_matrix(matrix)
+    assert compare(result, weights).errors == 0
+    assert_allclose(result.covariance(), matrix, atol=0.01)
+
+
+def test_printed_resistances_keep_their_graph():
+    printed = np.vectorize(lambda value: float(f"{value:.6g}"))(resistances(KARATE))
+    assert_allclose(ug.fit_matrix(printed).adjacency.toarray(), KARATE, atol=1e-3)
+    assert compare(ug.fit_matrix(printed, 1e-6), KARATE).errors == 0
+
+
+def test_a_function_of_no_sparse_graph_is_refused():
+    points, complete = np.random.default_rng(0).standard_normal((12, 30)), weighted(nx.complete_graph(12))
+    for matrix in (points @ points.T, np.corrcoef(points), resistances(complete)):
+        with pytest.raises(ug.InputError, match="sparse graph"):
+            ug.fit_matrix(matrix)
+
+
+def test_a_dense_graph_that_explains_the_matrix_is_called_dense():
+    weights = weighted(nx.complete_graph(12)) / 12
+    result = ug.fit_matrix(expm(weights))
+    assert_allclose(result.adjacency.toarray(), weights, atol=1e-9)
+    assert "dense" in result.diagnostics.notices[0]

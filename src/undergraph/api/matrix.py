@@ -12,8 +12,9 @@ from undergraph.api.progress import progress_reporter
 from undergraph.arrays import Floats
 from undergraph.commutator.estimate import EntryNoise, MatrixEstimate
 from undergraph.commutator.exact import fit_exact
+from undergraph.commutator.free_diagonal import kernel_of_distances
 from undergraph.commutator.methods import fit_commutator
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.problem import Progress
 from undergraph.result import Recovery
 from undergraph.tables import as_matrix
@@ -34,6 +35,8 @@ def fit_matrix(
 ) -> Recovery:
     """Recover a graph W from a symmetric matrix K = f(W), where f is unknown. K need not be definite.
 
+    An exact K may also be a function of W's Laplacian, or the distances of one, as effective resistances are.
+
     Parameters
     ----------
     matrix
@@ -49,7 +52,7 @@ def fit_matrix(
     Raises
     ------
     InputError
-        If no matrix with zeros on the forbidden entries commutes with an exact K.
+        If an exact K is a function of no sparse graph that can be found.
 
     Examples
     --------
@@ -66,7 +69,8 @@ def fit_matrix(
             names, forbidden=forbidden, required=required, nonnegative=nonnegative, fdr=fdr, n_jobs=n_jobs,
             progress=report, rng=rng,
         )  # fmt: skip
-        if errors is None:
+        # The search with errors has no model of distances, whose graph shows only through exact zeros.
+        if errors is None or kernel_of_distances(target) is not None:
             estimate = fit_exact(target, options, self_loops=loops)
         elif len(loops):
             # The default search has no self-loops. K is worth as many samples as would give it this precision.
@@ -86,21 +90,27 @@ def _errors_of(std_error: Any, names: Sequence[Hashable]) -> Floats | None:
         return None
     if isinstance(std_error, Real):
         if not 0 <= float(std_error) < np.inf:
-            raise InputError(f"std_error must be a positive number, or a matrix of them; it is {std_error!r}.")
+            raise InputError(
+                f"{spell('std_error')} must be a positive number, or a matrix of them; it is {std_error!r}."
+            )
         return np.full((len(names), len(names)), float(std_error)) if std_error else None
     try:
         errors, labels = as_matrix(std_error)
     except InputError as error:
-        raise InputError(f"std_error must be one number, or a symmetric matrix like K. {error}") from None
+        raise InputError(f"{spell('std_error')} must be one number, or a symmetric matrix like K. {error}") from None
     if len(labels) != len(names):
-        raise InputError(f"std_error has {len(labels)} rows and the matrix has {len(names)}. They must agree.")
+        raise InputError(
+            f"{spell('std_error')} has {len(labels)} rows and the matrix has {len(names)}. They must agree."
+        )
     if set(labels) == set(names) and hasattr(std_error, "columns"):
         position = {label: index for index, label in enumerate(labels)}
         order = [position[name] for name in names]
         errors = errors[np.ix_(order, order)]
     elif tuple(range(len(names))) not in (tuple(labels), tuple(names)) and tuple(labels) != tuple(names):
-        raise InputError("std_error and the matrix name different nodes. Give both the same labels.")
+        raise InputError(f"{spell('std_error')} and the matrix name different nodes. Give both the same labels.")
     for row, column in np.argwhere(errors < 0)[:1]:
-        raise InputError(f"std_error is negative in row {names[row]!r}, column {names[column]!r}. Correct that entry.")
+        raise InputError(
+            f"{spell('std_error')} is negative in row {names[row]!r}, column {names[column]!r}. Correct that entry."
+        )
     # An entry that is known exactly, such as a correlation's diagonal, counts as far more precise than the rest.
     return np.where(errors > 0, errors, errors[errors > 0].min() / 30) if errors.any() else None

@@ -47,12 +47,12 @@ def is_injective(space: Subspace, found: Candidate) -> bool:
 
 
 def choose_sparsest(
-    space: Subspace, acceptable: Callable[[Candidate], bool], rng: np.random.Generator
+    space: Subspace, acceptable: Callable[[Candidate], bool], rng: np.random.Generator, effort: float = 1.0
 ) -> Choice | None:
     """The sparsest acceptable element found; among equals, the one of which K is the smoothest function."""
     generic = space.sizes(rng.standard_normal((space.dimension,)))
     live = np.flatnonzero(generic > space.resolution / 10 * generic.max())
-    search = _Search(space, acceptable, len(live) - space.dimension, rng)
+    search = _Search(space, acceptable, len(live) - space.dimension, rng, effort)
 
     for start in _smooth_starts(space):
         search.consider(start, thorough=True)
@@ -89,10 +89,10 @@ def roughness(space: Subspace, found: Candidate) -> float:
 def _smooth_starts(space: Subspace) -> Iterator[Floats]:
     """The projections of guesses at the inverse of f."""
     values = space.spaces.values
-    guesses = [np.log(values), 1 / values] if values[0] > 0 else []
+    guesses = [np.log(values), 1 / values] if values.min() > 0 else []
     for guess in [*guesses, np.cumsum(space.spaces.root_sizes**2) - space.spaces.root_sizes**2 / 2, values]:
         centred = guess - np.average(guess, weights=space.spaces.root_sizes**2)
-        if np.any(point := space.basis.T @ (centred * space.spaces.root_sizes)):
+        if np.any(point := space.nearest(centred * space.spaces.root_sizes)):
             yield point
 
 
@@ -100,8 +100,14 @@ class _Search:
     """The candidates so far. Any d - 1 entries can be made zero in d dimensions; `decisive_size` takes one more."""
 
     def __init__(
-        self, space: Subspace, acceptable: Callable[[Candidate], bool], decisive_size: int, rng: np.random.Generator
+        self,
+        space: Subspace,
+        acceptable: Callable[[Candidate], bool],
+        decisive_size: int,
+        rng: np.random.Generator,
+        effort: float,
     ) -> None:
+        self.effort = effort
         self.space, self.acceptable, self.decisive_size, self.rng = space, acceptable, decisive_size, rng
         self.found: dict[bytes, Candidate] = {}
         self.partial: dict[bytes, Candidate] = {}
@@ -114,7 +120,7 @@ class _Search:
 
     def is_spent(self) -> bool:
         work = _WORK / 30 if self.is_plain else _WORK  # Then all that remains is a short look for ties.
-        budget = min(_MAX_STEPS, work / self.space.n_nodes**3, 200 * self.space.dimension**2)
+        budget = self.effort * min(_MAX_STEPS, work / self.space.n_nodes**3, 200 * self.space.dimension**2)
         return self.space.n_steps > (budget if self.is_decisive else max(min(4 * budget, _MAX_STEPS), 100))
 
     def descend(self, point: Floats, stages: tuple[float, ...], power: float) -> None:
@@ -144,7 +150,7 @@ class _Search:
             return
         others, self.partial[key] = sorted(self.partial.values(), key=lambda other: len(other.kept))[:8], found
         for other in others:
-            point = self.space.basis.T @ (found.coordinates + self.rng.uniform(0.5, 2) * other.coordinates)
+            point = self.space.nearest(found.coordinates + self.rng.uniform(0.5, 2) * other.coordinates)
             if (both := self.space.candidate(point)) is not None and is_injective(self.space, both):
                 self.consider(point)
 
@@ -154,8 +160,8 @@ class _Search:
         if len(found.kept) == self.fewest:
             self.is_plain = self.is_decisive and points.shape[1] == 1 and roughness(self.space, found) < PLAIN
         if 1 < points.shape[1] < self.space.dimension:
-            inner = Subspace(self.space.spaces, self.space.basis @ points, self.space.allowed, self.space.resolution)
-            if (choice := choose_sparsest(inner, self.acceptable, self.rng)) is not None:
+            inner = self.space.spanned(points)
+            if (choice := choose_sparsest(inner, self.acceptable, self.rng, self.effort)) is not None:
                 self.space.n_steps += inner.n_steps
                 for sparser in sorted([choice.best, *choice.ties], key=lambda other: len(other.kept)):
                     self.found.setdefault(sparser.kept.tobytes(), sparser)

@@ -8,7 +8,7 @@ from numpy.polynomial import chebyshev
 
 from undergraph.arrays import Floats, Ints
 from undergraph.commutator.entries import dense
-from undergraph.filters import Filter
+from undergraph.filters import Filter, Operator
 
 _SMOOTH = 0.35
 """The `Tangent.roughness` up to which f counts as smooth."""
@@ -74,18 +74,15 @@ class Scaling:
 
     factor: float
     level: float | None
-    """None where f has no usable tangent at 0, so that W has spectral radius 1 and K = f(factor W)."""
-
-    @property
-    def words(self) -> str:
-        return "spectral radius 1" if self.level is None else "f(0) = f'(0) = 1"
+    """None where f has no usable tangent at 0, so that W has another scale and K = f(factor W)."""
+    words: str
 
 
 def unit_radius(weights: Floats) -> Scaling:
     """The scaling to spectral radius 1, with weights that are positive on the whole."""
     solver = np.linalg.eigvalsh if np.array_equal(weights, weights.T) else np.linalg.eigvals
     radius = float(np.abs(solver(weights)).max()) or float(np.abs(weights).max())
-    return Scaling((1.0 if weights.sum() >= 0 else -1.0) / radius, None)
+    return Scaling((1.0 if weights.sum() >= np.trace(weights) else -1.0) / radius, None, "spectral radius 1")
 
 
 def natural_scaling(weights: Floats, matrix: Floats) -> Scaling:
@@ -95,17 +92,33 @@ def natural_scaling(weights: Floats, matrix: Floats) -> Scaling:
     has_height = 1e-3 * np.median(np.abs(spectrum[1])) < height < np.inf
     has_slope = abs(slope) * np.ptp(spectrum[0]) > 1e-3 * min(height, np.ptp(spectrum[1]))
     if roughness < _SMOOTH and has_height and has_slope:
-        return Scaling(slope / height, height)
+        return Scaling(slope / height, height, "f(0) = f'(0) = 1")
     return unit_radius(weights)
 
 
-def filter_members(weights: Floats, matrix: Floats, level: float | None) -> dict[str, Any]:
+def laplacian_scaling(operator: Floats, matrix: Floats) -> Scaling:
+    """For W less its degrees, a positive factor. If K is a power of L, it makes K that very power: resistances then
+    give conductances."""
+    spectrum = filter_on_spectrum(operator, matrix)
+    points, values = spectrum[:, :-1]
+    if abs(spectrum[1, -1]) < 0.1 * values.min() and points.max() < 0 and np.ptp(points) > 1e-9:
+        logs = np.log([-points, values])
+        power, level = np.polyfit(*logs, 1)
+        if np.abs(power * logs[0] + level - logs[1]).max() < 1e-2 * abs(power):
+            return Scaling(float(np.exp(level / power)), None, f"f(t) = (-t)^{power:.2g}")
+    scaling = natural_scaling(operator, matrix)
+    return scaling if scaling.factor > 0 else Scaling(-1 / np.linalg.eigvalsh(operator)[0], None, "spectral radius 1")
+
+
+def filter_members(
+    weights: Floats, matrix: Floats, level: float | None, operator: Operator = "adjacency"
+) -> dict[str, Any]:
     """The `filter`, `spectrum` and `scale` of a `GraphEstimate`, for a symmetric W that is already scaled."""
     spectrum = filter_on_spectrum(weights, matrix / (level or 1.0))
     knots, values = _distinct(spectrum)
     knots[[0, -1]] += 1e-12 * np.array([-1, 1]) * np.abs(knots).max()  # Recomputed eigenvalues must fall inside.
     return {
-        "filter": Filter("tabulated", tuple(values.tolist()), knots=tuple(knots.tolist())),
+        "filter": Filter("tabulated", tuple(values.tolist()), operator, knots=tuple(knots.tolist())),
         "spectrum": spectrum,
         "scale": np.full(len(matrix), np.sqrt(level or 1.0)),
     }

@@ -7,6 +7,7 @@ share. Only those few are ever written out, and each move costs O(N^3).
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.linalg.lapack import dposv
 
 from undergraph.arrays import Floats, Ints, Mask
@@ -34,16 +35,33 @@ class Candidate:
 class Subspace:
     """The span of the orthonormal columns of `basis`. A *point* holds coefficients of those columns.
 
-    Entries below `resolution` times the largest may be rounding error.
+    Entries below `resolution` times the largest may be rounding error. With `free_diagonal`, the diagonal counts
+    neither as entries nor in norms, and `basis` is made orthonormal in that sense.
     """
 
-    def __init__(self, spaces: Eigenspaces, basis: Floats, allowed: Mask, resolution: float) -> None:
+    def __init__(
+        self, spaces: Eigenspaces, basis: Floats, allowed: Mask, resolution: float, *, free_diagonal: bool = False
+    ) -> None:
+        self._diagonal = spaces.entry_rows(np.arange(len(allowed)).repeat(2).reshape(-1, 2))
+        self._ignored = self._diagonal * free_diagonal
+        if free_diagonal:
+            basis = orth(basis)
+            shares, turn = np.linalg.eigh(np.eye(basis.shape[1]) - (on := self._diagonal @ basis).T @ on)
+            basis = basis @ turn[:, shares > 1e-10] / np.sqrt(shares[shares > 1e-10])
         self.spaces, self.basis, self.allowed, self.resolution = spaces, basis, allowed, resolution
-        self.n_nodes, self.dimension = len(allowed), basis.shape[1]
+        self.n_nodes, self.dimension, self.free_diagonal = len(allowed), basis.shape[1], free_diagonal
         self.pairs = np.argwhere(np.triu(allowed))
         self.n_steps = 0
         self._cells = np.flatnonzero(np.triu(allowed))
-        self._diagonal = spaces.entry_rows(np.arange(self.n_nodes).repeat(2).reshape(-1, 2))
+
+    def spanned(self, points: Floats) -> "Subspace":
+        """The subspace of the given orthonormal points."""
+        basis = self.basis @ points
+        return Subspace(self.spaces, basis, self.allowed, self.resolution, free_diagonal=self.free_diagonal)
+
+    def nearest(self, coordinates: Floats) -> Floats:
+        """The point nearest to a function of K."""
+        return self.basis.T @ (coordinates - self._ignored.T @ (self._ignored @ coordinates))
 
     def rows(self, chosen: Ints) -> Floats:
         """The linear map from a point to the chosen entries."""
@@ -77,9 +95,10 @@ class Subspace:
             rows = self.rows(large) * np.sqrt(1 - (level / sizes[large]) ** power)[:, None]
             # Hold the product of the rows' norms fixed, or a matrix that fades away from one place looks sparse.
             eigenvalues = self.basis @ point / self.spaces.root_sizes
-            row_norms = self._diagonal @ (eigenvalues**2 * self.spaces.root_sizes) + 1e-12
-            pull = self.basis.T @ (eigenvalues * (self._diagonal.T @ (1 / row_norms)))
-            _, moved, failed = dposv((1 + 1e-13) * np.eye(self.dimension) - rows.T @ rows, pull)
+            ignored = self._ignored @ (self.basis @ point)
+            row_norms = np.abs(self._diagonal @ (eigenvalues**2 * self.spaces.root_sizes) - ignored**2) + 1e-12
+            pull = eigenvalues * (self._diagonal.T @ (1 / row_norms)) - self._ignored.T @ (ignored / row_norms)
+            _, moved, failed = dposv((1 + 1e-13) * np.eye(self.dimension) - rows.T @ rows, self.basis.T @ pull)
             if failed:
                 break
             point = moved
@@ -94,12 +113,11 @@ class Subspace:
         coordinates, spaces = found.coordinates, self.spaces
         if len(found.kept) * len(coordinates) > _MAX_CELLS:
             return found
-        zeros = found.weights == 0
+        free = np.eye(self.n_nodes, dtype=bool) & self.free_diagonal
+        zeros = (found.weights == 0) & ~free
+        ridge = 1e-10 + self.free_diagonal * found.residue  # Weights that no zero fixes must not drift with the noise.
         for _ in range(3):
-            rows = spaces.entry_rows(np.argwhere(np.triu(~zeros)))
-            stiffness = (1 + 1e-10) * np.eye(len(coordinates)) - rows.T @ rows + np.outer(coordinates, coordinates)
-            misfit = spaces.coordinates(spaces.matrix(coordinates) * zeros)
-            coordinates = coordinates - np.linalg.solve(stiffness, misfit)
+            coordinates = self._toward_zeros(coordinates, zeros, ridge)
             sizes = np.abs(spaces.matrix(coordinates))
             noise = max(float(np.quantile(sizes[zeros], 0.9)), 1e-13)
             zeros &= (sizes + sizes.T < 10 * noise) | ~self.allowed
@@ -107,9 +125,31 @@ class Subspace:
                 break
         return self._cut(coordinates, 10 * noise) or found
 
+    def snapped(self, coordinates: Floats) -> Candidate | None:
+        """For a nearly sparse matrix, the nearest function of K that vanishes below the widest gap in its entries."""
+        matrix = np.abs(self.spaces.matrix(coordinates))
+        falling = -np.sort(-matrix.ravel()[self._cells])[self.n_nodes - 2 : int(_MAX_CELLS / len(coordinates))]
+        falling = falling[: len(falling) // 2 + 2] + 1e-300
+        zeros = matrix < falling[np.argmax(falling[:-1] / falling[1:])] * (1 - 1e-9)
+        np.fill_diagonal(zeros, False)
+        moved = coordinates
+        for _ in range(3):
+            moved = self._toward_zeros(moved, zeros, 1e-6)
+        return self.candidate(self.nearest(moved)) if np.linalg.norm(self.nearest(moved - coordinates)) < 0.1 else None
+
+    def _toward_zeros(self, coordinates: Floats, zeros: Mask, ridge: float) -> Floats:
+        """A damped Newton step that lessens the norm on `zeros`, and keeps the scale."""
+        rows = self.spaces.entry_rows(np.argwhere(np.triu(~zeros)))
+        stiffness = (1 + ridge) * np.eye(len(coordinates)) - rows.T @ rows
+        held = coordinates - self._ignored.T @ (self._ignored @ coordinates)
+        misfit = self.spaces.coordinates(self.spaces.matrix(coordinates) * zeros)
+        return coordinates - np.linalg.solve(stiffness + np.outer(held, held), misfit)
+
     def _cut(self, coordinates: Floats, noise: float | None) -> Candidate | None:
         """Cut at the first gap above a known `noise`, or else at the last one within the resolution."""
         matrix = self.spaces.matrix(coordinates)
+        if self.free_diagonal:
+            np.fill_diagonal(matrix, 0)
         sizes = np.abs(matrix.ravel()[self._cells])
         floor = max(float(np.abs(matrix[~self.allowed]).max(initial=0.0)), noise or 1e-16)
         rising = np.sort(np.append(sizes[sizes > floor], floor))
