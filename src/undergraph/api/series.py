@@ -111,8 +111,8 @@ def read_series(table: Table, options: Options, process: str | None, *, transfor
         data.steps.append(f"Estimated the moments around {counted(n_empty, 'empty cell')}, from the other cells.")
     if table.segments is not None:
         recordings = np.unique(table.segments[rows.source], return_inverse=True)[1]
-        if (apart := replace(data.series, recordings=recordings)).has_own_means():
-            data.series = apart
+        if 0 < recordings[-1] < len(data.series.steps(1)) / 1.5:  # A recording of one step has no mean to spare.
+            data.series = replace(data.series, recordings=recordings)
             data.steps.append(f"Gave each of the {recordings[-1] + 1:,} recordings its own mean.")
     if table.covariates is not None and table.covariates.size:
         covariates = unit_rows(table.covariates[rows.source].T.astype(float)) * np.sqrt(len(rows.source))
@@ -156,6 +156,11 @@ def _note_limits(data: SeriesData) -> None:
             f"Some columns, such as {data.listed(data.never_adjacent[0, :1])} and "
             f"{data.listed(data.never_adjacent[0, 1:])}, are never seen at consecutive times; no edge between them "
             "can show."
+        )
+    if data.series.centring_shift > 2 and not data.series.longest_corrected_lag:
+        data.notices.append(
+            "The recordings are too short, for so many columns, to undo the bias of centring them. Own lags look "
+            "weaker than they are, and a strong link may seem to be returned with the opposite sign."
         )
     if n_steps < _STEPS_FOR_A_COLUMN * min(n_nodes, _UNIT_ROOT):
         data.notices.append(

@@ -73,8 +73,8 @@ def _horizon(series: Series) -> int:
     longest = min(LONGEST_LAG, n_steps // _STEPS_FOR_A_LAG, max(_MOST_TERMS // n_nodes, DRIVER_LAGS))
     if series.seen.min() < 1:  # Filling cells costs the cube of the stack's width.
         longest = min(longest, max(DENSE_WIDTH // LONGEST_LAG // n_nodes, DRIVER_LAGS))
-    if series.recordings is not None and n_nodes * series.recordings[-1] ** 2 > n_steps:
-        longest = min(longest, max(min(n_steps // 2, DENSE_WIDTH) // n_nodes, 1))
+    if series.centring_shift > 0.5:  # Then every own lag looks real, the more so with few steps for each term.
+        longest = min(longest, series.longest_corrected_lag if series.centring_shift > 2 else n_steps // 2 // n_nodes)
     return max(lag for lag in range(1, max(longest, 1) + 1) if len(series.steps(lag)) >= _KEPT_STEPS * n_steps)
 
 

@@ -1,70 +1,56 @@
-"""Recordings that each have their own mean.
+"""Many short recordings, each with its own mean.
 
 Centring a short recording puts a share of its later shocks into its earlier rows, which biases the regression
-(Nickell 1981). Over T steps the centred term at lag l and the shock have the expected sum of products
--(1 / T) sum_k max(T - l - k, 0) Psi_k Sigma, where Psi_k is the response to a shock after k steps. The corrected
-coefficients are those whose own bias leads to the centred regression's.
+(Nickell 1981). Maximum likelihood with correlated random effects has no such bias (Chamberlain 1982): a recording's
+intercept is a linear function of its first rows, plus Gaussian noise. It does not assume a stationary start.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.special import chdtrc
+from scipy.linalg import eigh
 
 from undergraph.arrays import Floats, Ints
 
-_ROUNDS = 30
-_LONGEST_RESPONSE = 50
-_LEVEL = 0.01
-"""That of the test for shared means. Own means cost power, but make no false edge."""
+_ROUNDS = 100
+_RIDGE = 1e-8
 
 
-def _corrected(now: Floats, past: Floats, sizes: Ints) -> tuple[Floats, Floats, float]:
-    """The corrected coefficients, the correction in them, and the factor by which it raises their variance."""
-    n_nodes, n_steps, n_free = len(now), sizes.sum(), sizes.sum() - len(sizes)
-    inverse = np.linalg.inv(past @ past.T + (1e-9 + (len(past) / n_free) ** 2 / 2) * np.eye(len(past)))
-    centred = now @ past.T @ inverse
-    lags, delays = np.arange(len(past) // n_nodes) + 1, np.arange(min(sizes.max() - 1, _LONGEST_RESPONSE))
-    lengths, counts = np.unique(sizes, return_counts=True)
-    shares = np.maximum(lengths - np.add.outer(lags, delays)[..., None], 0) @ (counts / lengths) / n_steps
+class Panel(NamedTuple):
+    """A regression within recordings and between them. In each array the targets come first, then the regressors."""
 
-    def correction(coefficients: Floats) -> Floats:
-        shocks = now - coefficients @ past
-        state = np.eye(len(past), n_nodes) @ shocks @ shocks.T * n_steps / n_free
-        bias = np.zeros((len(lags), n_nodes, n_nodes))
-        for share in shares.T:
-            bias += share[:, None, None] * state[:n_nodes]
-            state = np.vstack([coefficients @ state, state[:-n_nodes]])
-        return np.vstack(bias).T @ inverse
-
-    shift, last = np.zeros_like(centred), np.inf
-    for _ in range(_ROUNDS):
-        change = correction(centred + shift) - shift
-        size = np.mean((change @ past) ** 2) / np.mean((now - centred @ past) ** 2) * n_free
-        if not size < last:  # Near a unit root there may be no solution.
-            break
-        shift, last = shift + change, size
-        if size < _LEVEL:
-            break
-    # If the correction follows a share s of an error in the coefficients, that error grows by 1 / (1 - s).
-    error = np.random.default_rng(0).standard_normal(now.shape) @ past.T @ inverse * 1e-6
-    followed = (correction(centred + shift + error) - correction(centred + shift)) @ past
-    share = np.vdot(followed, error @ past) / np.sum((error @ past) ** 2)
-    return centred + shift, shift, float(1 - np.clip(share, 0, 0.8)) ** -2
+    within: Floats
+    """A factor of the mean products of the centred rows."""
+    means: Floats
+    """With a column for each recording."""
+    given: Floats
+    """What the intercepts may depend on, with a column for each recording."""
+    sizes: Ints
+    """Each recording's steps."""
 
 
-def without_centring_bias(now: Floats, past: Floats, sizes: Ints) -> tuple[Floats, float]:
-    """`now`, moved so that its regression on `past` has no bias, and the factor on that regression's variance.
+def centring_bias(panel: Panel, n_nodes: int) -> Floats:
+    """The coefficients of the centred regression, less those of maximum likelihood.
 
-    The arrays are as in `Lagged`, and `sizes` counts each recording's steps.
+    In a basis where the shocks and the intercepts' noise are both uncorrelated, each equation is a regression in
+    which a recording of T steps lends its mean the weight T / (1 + T v), for noise of v times the shocks' variance.
     """
-    _, shift, noise = _corrected(now, past, sizes)
-    return now + shift @ past, noise
-
-
-def means_differ(factor: Floats, means: Floats, sizes: Ints) -> bool:
-    """Whether the recordings' intercepts, under one lag, vary more than the mean of their shocks would."""
-    coefficients = _corrected(factor[0], factor[1], sizes)[0]
-    variance = np.sum((factor[0] - coefficients @ factor[1]) ** 2, axis=1) / (1 - len(sizes) / sizes.sum())
-    intercepts = means[0] - coefficients @ means[1]
-    intercepts -= np.average(intercepts, axis=1, weights=sizes, keepdims=True)
-    statistic = np.sum(intercepts**2 @ sizes / (variance + 1e-12))
-    return bool(chdtrc(len(variance) * (len(sizes) - 1), statistic) < _LEVEL)
+    now, past, sizes = panel.within[:n_nodes], panel.within[n_nodes:], panel.sizes
+    between = np.vstack([panel.means[n_nodes:], panel.given, np.ones(len(sizes))])
+    products = np.pad(past @ past.T, (0, len(between) - len(past))) + _RIDGE * np.eye(len(between))
+    with_now = np.pad(now @ past.T, ((0, 0), (0, len(between) - len(past))))
+    lengths, kind = np.unique(sizes, return_inverse=True)
+    parts = [(between[:, kind == k], panel.means[:n_nodes, kind == k]) for k in range(len(lengths))]
+    by_length, now_by_length = (np.array([part[side] @ part[0].T for part in parts]) for side in (0, 1))
+    centred = coefficients = np.linalg.solve(products, with_now.T).T
+    for _ in range(_ROUNDS):
+        shocks, intercepts = now - coefficients[:, : len(past)] @ past, panel.means[:n_nodes] - coefficients @ between
+        noise = shocks @ shocks.T / (1 - len(sizes) / sizes.sum()) + _RIDGE * np.eye(n_nodes)
+        excess, basis = eigh(intercepts @ intercepts.T / len(sizes) - noise * np.mean(1 / sizes), noise)
+        weights = lengths / (1 + np.outer(excess.clip(0), lengths)) / sizes.sum()
+        pull = basis.T @ with_now + np.einsum("kl,lkm->km", weights, basis.T @ now_by_length)
+        rotated = np.linalg.solve(products + np.tensordot(weights, by_length, 1), pull[..., None])[..., 0]
+        before, coefficients = coefficients, noise @ basis @ rotated
+        if np.sum((basis.T @ (coefficients - before)[:, : len(past)] @ past) ** 2) * sizes.sum() < 1e-2:
+            break
+    return (centred - coefficients)[:, : len(past)]

@@ -10,13 +10,15 @@ from scipy.linalg.lapack import dpstrf
 
 from undergraph.arrays import Floats, Ints, run_starts
 from undergraph.incomplete import conditional_fill
-from undergraph.lags.panels import means_differ, without_centring_bias
+from undergraph.lags.panels import Panel, centring_bias
 from undergraph.parallel import spans
 
 DENSE_WIDTH = 1000
 """The most stacked columns whose products are inverted."""
 _CHUNK_CELLS = 2**20
 _EM_ROUNDS = 40
+_PANEL_WIDTH = 120
+_FOLDS = 6
 
 
 @dataclass(frozen=True)
@@ -69,26 +71,48 @@ class Series:
 
     def lagged(self, window: int, among: Ints | slice = slice(None)) -> Lagged:
         """The stack of all `steps`, or of some."""
-        n_nodes = len(self.values)
-        values = self.values if self.covariates is None else np.vstack([self.values, self.covariates])
-        factor, _, sizes = self._centred_stack(values, np.sort(self.steps(window)[among]), window)
-        n_samples = int(sizes.sum()) - len(sizes)
+        n_nodes, steps = len(self.values), np.sort(self.steps(window)[among])
+        panel = self._panel(steps, window)
+        factor, n_samples = panel.within, float(len(steps) - len(panel.sizes))
+        if self.centring_shift > 1 and window <= self.longest_corrected_lag and len(panel.sizes) > len(factor):
+            bias, noise = self._bias_and_noise(panel, steps, window)
+            factor[:n_nodes] -= bias @ factor[n_nodes:]
+            n_samples /= noise
+        factor = factor.reshape(window + 1, -1, factor.shape[-1])
         if self.covariates is not None:
             basis = orth(np.vstack(factor[:, n_nodes:]).T, rcond=1e-5)
             factor, n_samples = factor[:, :n_nodes] - factor[:, :n_nodes] @ basis @ basis.T, n_samples - basis.shape[1]
-        if len(sizes) > 1 and window * n_nodes <= DENSE_WIDTH:
-            factor[0], noise = without_centring_bias(factor[0], np.vstack(factor[1:]), sizes)
-            return Lagged(factor, n_samples / noise, self.seen)
-        return Lagged(factor, n_samples, self.seen)
+        return Lagged(factor, max(n_samples, 2), self.seen)
 
-    def has_own_means(self) -> bool:
-        """Whether the recordings differ in their means. A sample of the columns speaks for many."""
-        values = self.values[:: 1 + len(self.values) ** 2 // len(self.history)][: DENSE_WIDTH // 2]
-        factor, means, sizes = self._centred_stack(values, self.steps(1), 1)
-        return 1 < len(sizes) <= sizes.sum() / 1.5 and means_differ(factor, means, sizes)
+    @cached_property
+    def centring_shift(self) -> float:
+        """About how far centring moves the z-score of an own lag: the root of the recordings over their length."""
+        return 0.0 if self.recordings is None else float(self.recordings[-1] + 1) / len(self.steps(1)) ** 0.5
 
-    def _centred_stack(self, values: Floats, steps: Ints, window: int) -> tuple[Floats, Floats, Ints]:
-        """The factor of the stack less each recording's means; those means; and each recording's steps."""
+    @cached_property
+    def longest_corrected_lag(self) -> int:
+        """That of the widest stack for which there are recordings enough to undo the shift; 0 if there is none."""
+        n_columns = len(self.values) + (0 if self.covariates is None else len(self.covariates))
+        n_recordings = 0 if self.recordings is None else int(self.recordings[-1]) + 1
+        return max(min(n_recordings // 2, _PANEL_WIDTH) // n_columns - 1, 0)
+
+    def _bias_and_noise(self, panel: Panel, steps: Ints, window: int) -> tuple[Floats, float]:
+        """The bias, and the factor by which its removal raises the variance: by a jackknife over the recordings."""
+        n_nodes, fold = len(self.values), np.repeat(np.arange(len(panel.sizes)) % _FOLDS, panel.sizes)
+        parts = [self._panel(steps[fold != left_out], window) for left_out in range(_FOLDS)]
+        now, past = panel.within[:n_nodes], panel.within[n_nodes:]
+        centred, *estimates = (
+            np.linalg.lstsq(part.within[n_nodes:].T, part.within[:n_nodes].T, rcond=1e-5)[0].T
+            for part in (panel, *parts)
+        )
+        forecasts = (np.array(estimates) - [centring_bias(part, n_nodes) for part in parts]) @ past
+        variance = (
+            (_FOLDS - 1) * forecasts.var(axis=0).sum(axis=1) / np.sum((now - centred @ past) ** 2 + 1e-12, axis=1)
+        )
+        return centring_bias(panel, n_nodes), max(variance.mean() * np.sum(panel.sizes - 1) / len(past), 1)
+
+    def _panel(self, steps: Ints, window: int) -> Panel:
+        values = self.values if self.covariates is None else np.vstack([self.values, self.covariates])
         width, has_gaps = len(values) * (window + 1), self.seen.min() < 1
         if has_gaps and width > DENSE_WIDTH:
             values, has_gaps = _carried_forward(values, self.history), False
@@ -111,7 +135,8 @@ class Series:
         else:
             factor = centred(slice(None), float if width <= DENSE_WIDTH else np.float32)
             factor /= len(steps) ** 0.5
-        return factor.reshape(window + 1, len(values), -1), means, sizes
+        first = [np.nan_to_num(values[:, steps[starts] - lag]) for lag in range(1, window + 1)]
+        return Panel(factor, np.vstack(means), np.vstack([*first, means[0, len(self.values) :]]), sizes)
 
 
 def _run_means(cells: Floats, starts: Ints) -> Floats:
