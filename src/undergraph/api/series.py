@@ -29,7 +29,7 @@ MAX_COLUMNS = 30_000
 _LEAST_STEPS = 5
 _STEPS_FOR_A_COLUMN = 10
 _UNIT_ROOT = 30.0
-"""A random walk's steps x (1 - autocorrelation) is below this 999 times in 1000."""
+"""A random walk's steps x (1 - autocorrelation) is below this 999 times in 1000. Shorter recordings cannot show one."""
 
 
 @dataclass
@@ -96,10 +96,11 @@ class SeriesData:
 def read_series(table: Table, options: Options, process: str | None, *, transform: bool, codes: bool) -> SeriesData:
     """Take the steps of preparation that leave a linear process as it is, and check what remains."""
     _check_shape(*table.values.shape, process)
+    is_long = table.segments is None or len(table.segments) >= _UNIT_ROOT * len(np.unique(table.segments))
     rows = prepare_rows(
         table.values, table.names, segments=table.segments, ticks=table.ticks, covariates=table.covariates,
-        in_time=True, transform=transform, codes=codes, ranks=False, prewhiten=False, adjust=False, fill=False,
-        n_jobs=options.n_jobs, progress=options.progress,
+        in_time=True, transform=transform, codes=codes, ranks=False, changes=None if is_long else False,
+        prewhiten=False, adjust=False, fill=False, n_jobs=options.n_jobs, progress=options.progress,
     )  # fmt: skip
     data = SeriesData(table, rows, Series(rows.values, rows.history), [], [])
     if len(rows.active) < 2:

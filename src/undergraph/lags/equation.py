@@ -14,12 +14,10 @@ class Equation:
     """Least squares of the last of some vectors on those of the others that are `inside`."""
 
     def __init__(self, vectors: Floats, n_samples: float, inside: Mask) -> None:
-        products = (vectors @ vectors.T).astype(float, copy=False)
-        self._lengths = np.sqrt(products.diagonal() + _RIDGE**2)
-        products /= self._lengths * self._lengths[:, None]
-        np.fill_diagonal(products, 1 + _RIDGE)
-        self._matrix, self._with_target = products[:-1, :-1].copy(), products[-1]
-        self.n_samples, self.inside = n_samples, np.zeros_like(inside)
+        size = len(inside)
+        self._matrix, self._with_target, self._lengths = np.empty((size, size)), np.empty(size + 1), np.empty(size + 1)
+        _standardise((vectors @ vectors.T).astype(float, copy=False), self._matrix, self._with_target, self._lengths)
+        self.n_samples, self.inside = n_samples, np.zeros(size, bool)
         self.move_to(inside)
 
     def move_to(self, inside: Mask) -> None:
@@ -49,6 +47,19 @@ class Equation:
         noise = self.spread * (width / max(self.n_samples - np.count_nonzero(self.inside), 1)) ** 0.5
         solution = self._with_target[:-1] * (self._lengths[-1] / noise)
         return Tableau(np.arange(len(solution)), self.inside, noise / self._lengths[:-1], self._matrix, solution)
+
+
+@kernel
+def _standardise(products: Floats, matrix: Floats, with_target: Floats, lengths: Floats) -> None:
+    """Split the products into the regressors' correlations, all correlations with the target, and the lengths."""
+    for i in range(len(products)):
+        lengths[i] = np.sqrt(products[i, i] * (1 + _RIDGE) + _RIDGE**2)
+    for i in range(len(matrix)):
+        with_target[i] = products[-1, i] / (lengths[-1] * lengths[i])
+        for j in range(len(matrix)):
+            matrix[i, j] = products[i, j] / (lengths[i] * lengths[j])
+        matrix[i, i] = 1.0
+    with_target[-1] = 1.0
 
 
 @kernel

@@ -125,8 +125,11 @@ class Autoregression:
 
     def equation(self, target: int, terms: Ints, n_inside: int, control: Floats | None) -> Equation:
         """The regression on the first `n_inside` of the terms. The drivers and the control come after the terms."""
-        controls = [] if control is None or not self.shocks.loadings.size else [control[None]]
-        vectors = np.concatenate([self.lagged.past[terms], self.drivers, *controls, self.lagged.now[target, None]])
+        controls = [] if control is None or not self.shocks.loadings.size else [control]
+        past, fixed = self.lagged.past, [*self.drivers, *controls, self.lagged.now[target]]
+        vectors = np.empty((len(terms) + len(fixed), past.shape[1]), past.dtype)
+        past.take(terms, axis=0, out=vectors[: len(terms)], mode="clip")
+        vectors[len(terms) :] = fixed
         inside = np.ones(len(vectors) - 1, bool)
         inside[n_inside : len(terms)] = False
         return Equation(vectors, self.lagged.n_samples * self.lagged.seen[target], inside)
