@@ -37,6 +37,12 @@ class Equation:
         """Each regressor's weight and standard error, given the others that are inside."""
         return self._tableau(1.0).conditional()
 
+    def take_in_the_rest(self) -> float:
+        """Move every regressor inside, and give the score test of those that were not."""
+        before, n_free = self.spread, self.n_samples - np.count_nonzero(self.inside)
+        self.move_to(np.ones_like(self.inside))
+        return float(n_free * (1 - (self.spread / before) ** 2))
+
     def climb(self, prior: EdgePrior, offset: Floats, fixed: Mask, width: float, nonnegative: bool) -> None:
         """Add and remove regressors while that raises the posterior. `width` multiplies the noise's variance."""
         odds = np.full(len(offset) + 1, prior.log_odds)

@@ -7,6 +7,7 @@ from scipy.special import chdtrc
 
 from undergraph.arrays import Floats, Pairs
 from undergraph.lags.search import Autoregression, Terms
+from undergraph.lags.series import Lagged
 from undergraph.problem import GoodnessOfFit
 from undergraph.selection import EdgePrior, learn_prior
 
@@ -33,7 +34,7 @@ class LinkPrior:
         links = terms.where(terms.inside)
         by_lag = np.bincount(links.lag - 1, minlength=fit.order) + 1
         degree = np.bincount(links.source, minlength=fit.n_nodes)
-        excess = degree.var() - degree.mean() * (1 + np.sqrt(2 / fit.n_nodes))
+        excess = degree.var() - degree.mean() * (1 + 2 * np.sqrt(2 / fit.n_nodes))
         by_source = 1 + degree * (excess / degree.mean() ** 2 if excess > 0 else 0)
         odds = np.log(np.outer(by_lag / by_lag.mean(), by_source / by_source.mean()))
         terms = terms.where(terms.weight > 0) if fit.options.nonnegative else terms
@@ -87,20 +88,23 @@ class LinkEvidence:
         return figures[0], figures[1], figures[2]
 
 
-def whiteness(fit: Autoregression, longer: Autoregression) -> GoodnessOfFit:
+def whiteness(fit: Autoregression, lagged: Lagged) -> GoodnessOfFit:
     """A score test of the residuals against the past, as in Breusch (1978) and Godfrey (1978).
 
-    Each equation of `fit` is offered, at all the lags of the window of `longer`, its own column and the next few.
+    Each equation of `fit` is offered, at all the lags of `lagged`, its own column and the next few.
     """
-    n_nodes, lagged, statistic, freedom = fit.n_nodes, longer.lagged, 0.0, 0
+    longer = fit if lagged is fit.lagged else Autoregression(lagged, fit.order, fit.options, fit)
+    n_nodes, statistic, freedom = fit.n_nodes, 0.0, 0
     n_columns = np.clip(int(min(lagged.n_samples / 2, _TESTED_TERMS)) // lagged.window, 1, n_nodes)
     for target in range(0, n_nodes, 1 + n_nodes // _TESTED_EQUATIONS):
         inside = fit.with_own(target, fit.links[target])
         offered = np.add.outer(np.arange(lagged.window) * n_nodes, (target + np.arange(n_columns)) % n_nodes)
         terms = np.append(inside, np.setdiff1d(offered, inside, assume_unique=True))
         equation = longer.equation(target, terms, len(inside), longer.shocks.control(target))
-        spread, n_free = equation.spread, equation.n_samples - np.count_nonzero(equation.inside)
-        equation.move_to(np.ones_like(equation.inside))
-        statistic += n_free * (1 - (equation.spread / spread) ** 2)
+        statistic += equation.take_in_the_rest()
         freedom += len(terms) - len(inside)
-    return GoodnessOfFit(statistic / freedom, float(chdtrc(freedom, statistic))) if freedom else GoodnessOfFit(1.0, 1.0)
+    return (
+        GoodnessOfFit(float(statistic / freedom), float(chdtrc(freedom, statistic)))
+        if freedom
+        else GoodnessOfFit(1.0, 1.0)
+    )

@@ -14,7 +14,7 @@ from undergraph.lags.series import DENSE_WIDTH, Lagged, Series
 from undergraph.lags.shocks import DRIVER_LAGS, SIGNIFICANCE
 from undergraph.model import Model
 from undergraph.parallel import blas_threads
-from undergraph.problem import GraphEstimate, Options, silent
+from undergraph.problem import GoodnessOfFit, GraphEstimate, Options, silent
 from undergraph.selection import vague_log_odds
 from undergraph.selection.null import echo_variance
 from undergraph.wording import counted
@@ -58,13 +58,11 @@ def fit_lags(series: Series, options: Options, order: int | None = None) -> LagE
         fit = Autoregression(
             longer.lagged if window == longer.lagged.window else series.lagged(window), order, options, longer
         )
-        terms = longer.terms.where(longer.terms.lag <= order)
         for _ in range(_SWEEPS):
-            prior = LinkPrior.learnt(fit, terms.between_columns, fit.width)
-            n_changed, terms = fit.sweep(prior.weights, prior.odds.ravel()), fit.terms
-            if n_changed <= _SETTLED * fit.n_nodes:
+            prior = LinkPrior.learnt(fit, fit.terms.between_columns, fit.width)
+            if fit.sweep(prior.weights, prior.odds.ravel()) <= _SETTLED * fit.n_nodes:
                 break
-        return _report(fit, longer)
+        return _report(fit, whiteness(fit, longer.lagged), longer.order)
 
 
 def _horizon(series: Series) -> int:
@@ -80,20 +78,22 @@ def _horizon(series: Series) -> int:
 
 def _order(fit: Autoregression) -> int:
     """The longest lag at which one column's own term, or all of them together, or the links, pay for themselves."""
-    terms, needed = fit.terms, [1]
-    price = -2 * vague_log_odds(0, 1, fit.lagged.n_samples)
+    terms, n_samples, order = fit.terms.where(fit.terms.inside), fit.lagged.n_samples, 1
     for lag in range(2, fit.order + 1):
-        at_lag = terms.where(terms.inside & (terms.lag == lag))
-        own, links = at_lag.z_scores[at_lag.source == at_lag.target] ** 2 / fit.width, at_lag.between_columns
-        odds = fit.vague_prior.posterior_log_odds(links.weight, links.std_error * fit.width**0.5)
-        gain = max(np.sum(own - price), 2 * np.maximum(odds, 0).sum())
-        if gain > 2 * MARGIN or own.max() > chdtri(1, SIGNIFICANCE / fit.order / fit.n_nodes):
-            needed.append(lag)
-    return max(needed)
+        at_lag = terms.where(terms.lag == lag)
+        squares, is_own = at_lag.z_scores**2 / fit.width, at_lag.source == at_lag.target
+        own, links = squares[is_own], np.sort(squares[~is_own])[::-1]
+        gains = [
+            own.max() - chdtri(1, SIGNIFICANCE / fit.order / fit.n_nodes) + MARGIN,
+            np.sum(own + 2 * vague_log_odds(0, 1, n_samples)),
+            *np.cumsum(links + 2 * vague_log_odds(np.arange(len(links)), fit.n_candidates, n_samples)),
+        ]
+        order = lag if max(gains) > MARGIN else order
+    return order
 
 
-def _report(fit: Autoregression, longer: Autoregression) -> LagEstimate:
-    n_nodes, terms, test = fit.n_nodes, fit.terms.between_columns, whiteness(fit, longer)
+def _report(fit: Autoregression, test: GoodnessOfFit, lags_tried: int) -> LagEstimate:
+    n_nodes, terms = fit.n_nodes, fit.terms.between_columns
     links, width = terms.where(terms.inside), fit.width
     if not test.fits:
         terms, width = held_to_own_effect(fit, terms), width + echo_variance(links.z_scores) - 1
@@ -104,8 +104,7 @@ def _report(fit: Autoregression, longer: Autoregression) -> LagEstimate:
     for key in pair_keys(fit.options.required):
         probability[np.argmax(np.abs(links.z_scores) * (keys == key) + (keys == key))] = 1.0
 
-    inside = fit.terms.where(fit.terms.inside)
-    own, first = inside.where(inside.source == inside.target), inside.where(inside.lag == 1)
+    own = fit.terms.where(fit.terms.source == fit.terms.target)
     shocks = fit.shocks.residuals - fit.shocks.residuals @ fit.drivers.T @ fit.drivers
     n_drivers = -(-len(fit.drivers) // min(DRIVER_LAGS, fit.lagged.window))
     name = f"autoregression with {counted(fit.order, 'lag')}"
@@ -115,7 +114,8 @@ def _report(fit: Autoregression, longer: Autoregression) -> LagEstimate:
         lag=links.lag, directed=True, model=Model(name, "lags", n_factors=n_drivers, exact=test.fits, lags=fit.order),
         evidence=evidence, self_loops=np.bincount(own.target, own.weight), goodness_of_fit=test,
         predictability=(1 - np.vecdot(shocks, shocks) / (np.vecdot(fit.lagged.now, fit.lagged.now) + 1e-12)).clip(0, 1),
-        details={"lags_tried": longer.order, "null_variance": width},
+        details={"lags_tried": lags_tried, "null_variance": width},
     )  # fmt: skip
-    first_lag = sp.csr_array((first.weight, (first.target, first.source)), shape=(n_nodes, n_nodes))
-    return LagEstimate(graph, fit.order, first_lag, fit.lagged, shocks, n_nodes * (fit.order + len(fit.drivers)))
+    return LagEstimate(
+        graph, fit.order, fit.coefficients[:, :n_nodes], fit.lagged, shocks, n_nodes * (fit.order + len(fit.drivers))
+    )

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from undergraph.arrays import Floats, Ints, Mask, edge_matrix
 from undergraph.lags.equation import Equation
 from undergraph.lags.series import Lagged
-from undergraph.lags.shocks import DRIVER_LAGS, Shocks, common_drivers
+from undergraph.lags.shocks import Shocks, common_drivers
 from undergraph.parallel import map_tasks, spans
 from undergraph.problem import Options
 from undergraph.selection import EdgePrior, vague_prior
@@ -59,6 +59,11 @@ class Autoregression:
         The variance of the z-score of a pair with no link.
     """
 
+    links: list[Ints]
+    terms: Terms
+    width: float
+    spread: Floats
+
     def __init__(self, lagged: Lagged, order: int, options: Options, start: "Autoregression | None" = None) -> None:
         self.lagged, self.order, self.options = lagged, order, options
         self.n_nodes = n_nodes = len(lagged.now)
@@ -68,17 +73,28 @@ class Autoregression:
             edge_matrix(n_nodes, pairs[:, ::-1], np.ones(len(pairs), bool), directed=True)
             for pairs in (options.forbidden, options.required)
         )
-        self.links = [terms[terms < len(self.past)] for terms in start.links] if start else [np.empty(0, int)] * n_nodes
-        self.width: float = start.width if start else 1.0
-        self.drivers, self.spread = lagged.now[:0], np.empty(n_nodes)
-        residuals = np.array([self._refit(target, None) for target in range(n_nodes)])
+        self.drivers = lagged.now[:0]
+        if start is None:
+            self.links, self.width, self.spread = [np.empty(0, int)] * n_nodes, 1.0, np.empty(n_nodes)
+            residuals = np.array([self._refit(target, None) for target in range(n_nodes)])
+        else:
+            self.links, self.width = [terms[terms < len(self.past)] for terms in start.links], start.width
+            self.terms, self.spread = start.terms.where(start.terms.lag <= order), start.spread.copy()
+            residuals = lagged.now - self.coefficients.astype(self.past.dtype) @ self.past
         self.shocks = Shocks(residuals, self.spread, lagged.n_samples)
         self.may_have_drivers: bool = start.may_have_drivers if start else self.shocks.are_common
-        self._read_drivers()
-        if len(self.drivers):  # Own lags have taken up part of the drivers, which hid some of them.
+        if start is None and self.may_have_drivers:  # Without the controls, own lags take up much of a driver.
             for target in range(n_nodes):
                 self.shocks.replace(target, self._refit(target, self.shocks.control(target)))
-            self._read_shocks()
+            self.shocks = Shocks(residuals, self.spread, lagged.n_samples)
+        self._read_drivers()
+
+    @property
+    def coefficients(self) -> sp.csr_array:
+        """A[1], ..., A[order] side by side, as the last sweep left them."""
+        inside = self.terms.where(self.terms.inside)
+        places = inside.target, (inside.lag - 1) * self.n_nodes + inside.source
+        return sp.csr_array((inside.weight, places), shape=(self.n_nodes, len(self.past)))
 
     def sweep(self, prior: EdgePrior, term_odds: Floats, *, controlled: bool = True) -> int:
         """Move each equation in turn to its most probable terms, and count those that changed.
@@ -154,9 +170,7 @@ class Autoregression:
 
     def _read_drivers(self) -> None:
         if self.may_have_drivers:
-            # Once there are links, the controls hold off a weak driver, so that it must pay for its weights.
-            price = DRIVER_LAGS * self.n_nodes * any(map(len, self.links))
-            self.drivers = common_drivers(self.lagged, self.shocks, price)
+            self.drivers = common_drivers(self.lagged, self.shocks)
 
     def _shortlists(self, targets: slice, controlled: bool) -> Ints:
         """The terms that go most with each target's residual."""

@@ -60,12 +60,12 @@ def _leading(scores: Floats) -> Floats:
     return sketch
 
 
-def common_drivers(lagged: Lagged, shocks: Shocks, price: float) -> Floats:
+def common_drivers(lagged: Lagged, shocks: Shocks) -> Floats:
     """An orthonormal basis for the recent past of the hidden drivers, shape (any, width of `lagged`).
 
     A hidden driver with memory makes every column's past predict every other column. With its own past among the
     regressors, that no longer looks like links. A component of the shocks is taken for a driver if the earlier
-    levels of the components predict it, with a chi-square that is `price` above the critical value.
+    levels of the components predict it. The first must be one: links that are still missing make lesser ones.
     """
     weights = shocks.loadings.T[: len(shocks.spread) // _COLUMNS_FOR_A_DRIVER] / shocks.spread
     if not len(weights):
@@ -73,5 +73,5 @@ def common_drivers(lagged: Lagged, shocks: Shocks, price: float) -> Floats:
     components, levels = weights @ shocks.residuals, weights @ lagged.factor[1 : DRIVER_LAGS + 1]
     basis = orth(np.vstack(levels).T)
     explained = np.sum((components @ basis) ** 2, axis=1) / np.vecdot(components, components)
-    count = np.count_nonzero(lagged.n_samples * explained > chdtri(basis.shape[1], SIGNIFICANCE) + price)
-    return orth(np.vstack(levels[:, :count]).T).T if count else shocks.residuals[:0]
+    is_predicted = lagged.n_samples * explained > chdtri(basis.shape[1], SIGNIFICANCE) + len(shocks.spread)
+    return orth(np.vstack(levels[:, : is_predicted.sum()]).T).T if is_predicted[0] else shocks.residuals[:0]

@@ -11,7 +11,7 @@ from scipy.special import chdtri, ndtri
 from undergraph.arrays import Floats
 
 _QUANTILE = 0.75
-_DOUBT = 0.05
+_DOUBT = 1e-3
 _ECHO = 0.1
 """The size of the false edges that a wrong model makes out of true ones, relative to those."""
 
