@@ -8,6 +8,7 @@ from scipy.stats import poisson
 import undergraph as ug
 from undergraph.processes.chains import reversibility
 from undergraph.simulate import compare, graph, processes
+from undergraph.tables.states import as_states
 from undergraph.tables.walks import read_walks
 
 
@@ -136,7 +137,7 @@ def test_states_that_never_communicate_and_one_seen_only_last(hidden):
     ],
 )
 def test_no_step_is_counted_across_a_break(states, segments):
-    assert_array_equal(read_walks(states, segments).counts(), [[1, 1], [1, 0]])
+    assert_array_equal(read_walks(*as_states(states, segments, None)[:2]).counts(), [[1, 1], [1, 0]])
 
 
 def test_labels_of_mixed_kinds_keep_their_order():

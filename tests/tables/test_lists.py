@@ -64,7 +64,7 @@ def test_numbered_and_missing_states(saved):
 
 def test_the_state_column_may_need_naming(saved):
     path = saved(WALKS.assign(mood=STATES[::-1]).to_csv(index=False))
-    with pytest.raises(InputError, match="state=NAME"):
+    with pytest.raises(InputError, match="state="):
         read_states(path, Reading())
     assert read_states(path, Reading(), state="mood").states.tolist() == STATES[::-1]
 

@@ -1,9 +1,8 @@
 """`fit_chain` and `fit_series`: the one-step graph of a process that was seen at unknown times."""
 
-import os
+from collections.abc import Hashable
 from functools import partial
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,7 @@ from undergraph.processes.report import no_graph
 from undergraph.result import Diagnostics, Recovery
 from undergraph.selection import cut
 from undergraph.tables import as_table
+from undergraph.tables.states import as_states
 from undergraph.tables.walks import read_walks
 from undergraph.wording import p_value_text
 
@@ -38,7 +38,10 @@ _NO_MEMORY = (
 def fit_chain(
     states: Any,
     *,
+    state: Hashable = None,
     segments: Any = None,
+    time: Any = None,
+    missing: Any = None,
     directed: bool | None = None,
     method: str = "auto",
     fdr: float | None = None,
@@ -60,8 +63,15 @@ def fit_chain(
     states
         Labels of any kind in the order of time, or a list of such sequences, or a frame or file with a column
         of them. None and NaN are missing; no step is counted across them, or between sequences.
+    state
+        The column of states, where a frame or file has several that could be.
     segments
         For one long sequence, a label for each observation (or a column's name) that tells walks apart.
+    time
+        A column's name, or a time for each observation, that orders them; True if they are in order. By default a
+        frame or file is ordered by its clock, if it has one.
+    missing
+        Labels that stand for no state. By default -1 does, among states that count from 0.
     directed
         By default the result is directed if a test rejects reversibility. A directed weight is Q[source, target];
         an undirected one is sqrt(Q[i, j] Q[j, i]).
@@ -81,15 +91,10 @@ def fit_chain(
     0
     """
     _check(method, directed, paper_options)
-    said: tuple[str, ...] = ()
-    if isinstance(states, os.PathLike) or (isinstance(states, str) and os.path.isfile(states)):
-        from undergraph.tables.states import read_states
-        from undergraph.tables.text import Reading
-
-        named = isinstance(segments, str)
-        states, in_file, said = read_states(Path(states), Reading(), segments=[segments] if named else None)
-        segments = in_file if named or segments is None else segments
-    walks = read_walks(states, segments)
+    if time is False:
+        raise InputError(f"{spell(time=False)} says that the observations are independent, and a chain's are not.")
+    states, segments, said = as_states(states, segments, time, state)
+    walks = read_walks(states, segments, missing)
     counts = walks.counts()
     p_value = reversibility(counts)
     is_directed = bool(p_value < SIGNIFICANCE if directed is None else directed)
@@ -119,7 +124,7 @@ def fit_chain(
     diagnostics = Diagnostics(
         n_rows=walks.n_observations,
         steps=(walks.description,),
-        notices=(*said, *notices, *state_notices(walks.labels, counts, found.graph.pairs)),
+        notices=(*said, *walks.notices, *notices, *state_notices(walks.labels, counts, found.graph.pairs)),
         details={
             "process": "chain",
             "reversibility_p_value": p_value,

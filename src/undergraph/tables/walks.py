@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from undergraph.arrays import Floats, Ints
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.processes import MAX_NODES
+from undergraph.tables.cells import to_number
 from undergraph.wording import counted
 
 
@@ -24,6 +25,7 @@ class Walks:
     n_observations: int
     n_walks: int
     n_missing: int
+    notices: tuple[str, ...] = ()
 
     @property
     def description(self) -> str:
@@ -35,10 +37,8 @@ class Walks:
         return np.bincount(self.steps[among], minlength=n_states**2).reshape(n_states, n_states).astype(float)
 
 
-def read_walks(states: Any, segments: Any = None) -> Walks:
-    """No step is counted between two sequences, or across a missing state."""
-    if hasattr(states, "columns"):
-        states, segments = _from_frame(states, segments)
+def read_walks(states: Any, segments: Any = None, missing: Any = None) -> Walks:
+    """No step is counted between two sequences, or across a missing state. `missing` lists labels that are none."""
     flat, walk = _flattened(states)
     try:
         codes, labels = pd.factorize(flat)
@@ -49,12 +49,20 @@ def read_walks(states: Any, segments: Any = None) -> Walks:
     if len(labels) > MAX_NODES:
         raise InputError(
             f"There are {len(labels):,} distinct states, and a chain may have {MAX_NODES}. "
-            "Merge the rare ones or, if these are measurements, use fit_series."
+            f"Merge the rare ones or, if these are measurements, use {spell('fit_series')}."
         )
-    order = np.arange(len(labels))
+    notices: tuple[str, ...] = ()
+    if missing is not None:
+        listed = missing if isinstance(missing, list | tuple | set) or np.ndim(missing) else [missing]
+        unwanted = [label in listed or str(label) in map(str, listed) for label in labels.tolist()]
+    elif any(unwanted := _stands_for_no_state(labels.tolist(), codes)):
+        notices = (f"-1 was taken for no state. If it is one, name what is missing with {spell(missing=...)}.",)
+    order = np.flatnonzero(np.logical_not(unwanted))
     with suppress(TypeError):
         order = np.array(sorted(order, key=lambda code: labels[code]), int)
-    codes = np.append(np.argsort(order), -1)[codes]
+    places = np.full(len(labels) + 1, -1)
+    places[order] = np.arange(len(order))
+    codes, labels = places[codes], labels[order]
 
     if segments is not None:
         walk = _segment_codes(segments, len(codes), walk)
@@ -69,27 +77,25 @@ def read_walks(states: Any, segments: Any = None) -> Walks:
         raise InputError("No state follows another. Give a sequence of at least two states, in the order of time.")
     n_walks = 1 if walk is None else 1 + int(np.count_nonzero(np.diff(walk)))
     return Walks(
-        tuple(x.item() if isinstance(x, np.str_ | np.number) else x for x in labels[order].tolist()),
+        tuple(x.item() if isinstance(x, np.str_ | np.number) else x for x in labels.tolist()),
         steps,
         int(seen.sum()),
         n_walks,
         int(np.sum(~seen)),
+        notices,
     )
 
 
-def _from_frame(frame: Any, segments: Any) -> tuple[Any, Any]:
-    names = list(frame.columns)
-    if isinstance(segments, Hashable) and not isinstance(segments, tuple | range) and segments is not None:
-        if segments not in names:
-            raise InputError(f"segments names {segments!r}, which is not a column. The columns are {names[:8]}.")
-        names.remove(segments)
-        segments = frame[segments]
-    if len(names) != 1:
-        raise InputError(
-            f"A chain has one column of states, and this table has {len(names):,}. Pass that column alone, and name "
-            "the sequences with segments=."
-        )
-    return frame[names[0]], segments
+def _stands_for_no_state(labels: list[Hashable], codes: Ints) -> list[bool]:
+    """Find -1 among states that count from 0, if it interrupts most of them. -1, 0 and 1 alone are states."""
+    numbers = [to_number(str(label)) for label in labels]
+    is_code = [number == -1 for number in numbers]
+    rest = {number for number in numbers if number != -1}
+    if sum(is_code) != 1 or not {0, 1, 2} <= rest or not all(x is not None and x >= 0 and x % 1 == 0 for x in rest):
+        return [False] * len(labels)
+    at = codes == is_code.index(True)
+    beside = np.union1d(codes[1:][at[:-1] & ~at[1:]], codes[:-1][at[1:] & ~at[:-1]])
+    return is_code if len(beside) > len(rest) / 2 else [False] * len(labels)
 
 
 def _is_sequence(item: Any) -> bool:
@@ -134,10 +140,10 @@ def _label_array(items: list[Any]) -> Any:
 
 def _segment_codes(segments: Any, length: int, walk: Ints | None) -> Ints:
     if walk is not None:
-        raise InputError("segments applies to one long sequence, but states is already a list of sequences.")
+        raise InputError(f"{spell('segments')} applies to one long sequence, and the states are several already.")
     if isinstance(segments, str) or not hasattr(segments, "__len__") or len(segments) != length:
-        raise InputError(f"segments must hold a label for each of the {length:,} observations.")
+        raise InputError(f"{spell('segments')} must hold a label for each of the {length:,} observations.")
     codes = pd.factorize(np.asarray(segments) if hasattr(segments, "__array__") else _label_array(list(segments)))[0]
     for row in np.flatnonzero(codes < 0)[:1]:
-        raise InputError(f"segments is empty at observation {row:,} (counting from 0). Name its sequence.")
+        raise InputError(f"{spell('segments')} is empty at observation {row:,} (counting from 0). Name its sequence.")
     return codes
