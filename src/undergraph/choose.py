@@ -43,7 +43,7 @@ class Candidate:
     replaced_price: float = 0.0
     """For a filter: the price of the Markov graph, times the share of its squared weights that the filter drops."""
     n_linked: int = 0
-    """For common factors: the nodes that still have an edge beside them."""
+    """For common factors: the ends of the edges that stay beside them, up to one for each node."""
 
     def cost(self, n_samples: float) -> float:
         """The deviance, plus twice the log prior odds against the edges and the other parameters.

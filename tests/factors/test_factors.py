@@ -5,9 +5,9 @@ import pytest
 from scipy.linalg import eigh
 
 import undergraph as ug
+from undergraph.factors.components import Moments
 from undergraph.likelihood.factors import FactorPoint
 from undergraph.likelihood.model import Form, Point
-from undergraph.factors.components import Moments
 from undergraph.prepare.moments import unit_rows
 from undergraph.simulate import compare, markov, mess
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from undergraph.api.engines import Engines
+from undergraph.api.engines import Engines, edge_budget
 from undergraph.arrays import Floats, pair_keys
 from undergraph.choose import MAX_DENSITY, Candidate, choose
 from undergraph.factors import Alternation, Split
@@ -23,6 +23,8 @@ from undergraph.prepare.storage import allocate
 from undergraph.problem import GraphEstimate, Options
 from undergraph.selection import edge_price
 from undergraph.wording import counted
+
+_REFINEMENTS = 3
 
 Losers = tuple[tuple[str, str], ...]
 
@@ -90,13 +92,23 @@ class Candidates:
         return _with_model(Fitted(given, given.engines.markov()), "covariance")
 
     def _given(self, n_factors: int) -> Remainder:
-        if n_factors or self.alternation.lost is not None:
-            return self._without(self.alternation.with_count(n_factors))
-        return Remainder(Engines(self.alternation.correlation, self.options), None, np.ones(self.n_nodes))
+        """The remainder beside so many factors, and beside any direction that was lost."""
+        if not n_factors and self.alternation.lost is None:
+            return Remainder(Engines(self.alternation.correlation, self.options), None, np.ones(self.n_nodes))
+        return self._settled(self.alternation.with_count(n_factors), np.inf, filters=False)[0]
 
-    def _without(self, split: Split) -> Remainder:
-        correlation, deviation = self.alternation.remainder(split)
-        return Remainder(Engines(correlation, self.options), split, deviation)
+    def _settled(self, split: Split, max_edges: float, *, filters: bool) -> tuple[Remainder, Fitted | Candidate | None]:
+        """Fit the remainder, and the factors again under that fit, until they stay put. Also give any filter's fit."""
+        for rounds_left in range(_REFINEMENTS, -1, -1):
+            correlation, deviation = self.alternation.remainder(split)
+            remainder = Remainder(engines := Engines(correlation, self.options, max_edges), split, deviation)
+            filtered = _any_filter(remainder) if filters and engines.hints_at_a_filter(beside_factors=True) else None
+            richest = filtered.estimate if isinstance(filtered, Fitted) else engines.markov_attempt
+            failed = richest is engines.markov_attempt and (richest.goodness_of_fit is None or engines.is_patched)
+            if failed or not rounds_left or not (moved := self.alternation.refined(split, richest, deviation)):
+                break
+            split = moved
+        return remainder, filtered
 
     def _winner(self, given: Remainder, *, factors: bool) -> tuple[Fitted, Losers]:
         incumbent = Fitted(given, given.engines.markov_attempt)
@@ -115,7 +127,14 @@ class Candidates:
         """Each rival's fit or, if that was abandoned, a `Candidate` that says why."""
         split = self.alternation.proposed() if factors and self._hints_at_factors(given) else None
         if split is not None:
-            yield from self._beside_factors(split)
+            most = np.inf if given.engines.markov_is_exact else edge_budget(given.engines.sign_consistent)
+            remainder, filtered = self._settled(split, most, filters=True)
+            if remainder.engines.markov_is_exact:
+                yield Fitted(remainder, remainder.engines.markov_attempt)
+            else:
+                yield Candidate(remainder.named("Markov"), abandoned=_why_inexact(remainder))
+            if filtered:
+                yield filtered
         if (split is None or not self.alternation.n_dominant(split)) and given.engines.hints_at_a_filter():
             yield _any_filter(given)
 
@@ -128,23 +147,6 @@ class Candidates:
             return True
         strongest = self.alternation.against(model_precision(markov, given.deviation)).components.strength[0]
         return bool(strongest > 1.1 * self.alternation.noise_edge)
-
-    def _beside_factors(self, split: Split, refinements: int = 2) -> list[Fitted | Candidate]:
-        remainder = self._without(split)
-        engines = remainder.engines
-        found: list[Fitted | Candidate] = [Fitted(remainder, engines.markov_attempt)]
-        if not engines.markov_is_exact:
-            found = [Candidate(remainder.named("Markov"), abandoned=_why_inexact(remainder))]
-        if engines.hints_at_a_filter():
-            found.append(_any_filter(remainder))
-        richest = next((fit for fit in reversed(found) if isinstance(fit, Fitted)), None)
-        if (
-            refinements
-            and richest
-            and (moved := self.alternation.refined(split, richest.estimate, remainder.deviation))
-        ):
-            return self._beside_factors(moved, refinements - 1)
-        return found
 
     def _candidate(self, fit: Fitted, incumbent: Fitted) -> Candidate:
         estimate, remainder, engines = fit.estimate, fit.remainder, fit.remainder.engines
@@ -162,7 +164,7 @@ class Candidates:
             goodness_of_fit=estimate.goodness_of_fit,
             edge_price=_price(estimate, engines),
             replaced_price=replaced,
-            n_linked=len(np.unique(estimate.pairs)) if added else 0,
+            n_linked=min(estimate.pairs.size, self.n_nodes) if added else 0,
         )
 
     def _deviance(self, fit: Fitted, incumbent: Fitted) -> float:

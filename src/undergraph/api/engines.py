@@ -1,5 +1,6 @@
 """The engines for one sample correlation. Size picks among them; which model to fit is the caller's affair."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,15 +15,21 @@ from undergraph.wide.sign_consistent import fit_sign_consistent
 from undergraph.wide.tree import fit_tree
 from undergraph.wide.whitening import echo_agreement, fit_whitened, markov_misfit, may_hide_a_filter
 
-_GROWTH, _SPARE_EDGES = 1.3, 20
-"""The search for a filter is given up beyond this many times the edges of its start, plus these."""
 _SHAPE_Z = 4.5
 _MIXED_ECHOES = -0.15, 0.4
 """The range of `echo_agreement` in which no simulated filter lies, and most real tables do."""
 
 
+def edge_budget(plainer: GraphEstimate) -> float:
+    """The most edges that a richer model may need. It should explain a plainer one's graph, not add to it."""
+    return 1.3 * len(plainer.pairs) + 20
+
+
 class Engines:
-    def __init__(self, correlation: SampleCorrelation, options: Options) -> None:
+    """`max_edges` bounds the graphs that are fitted on trial; the Markov search has a bound of its own too."""
+
+    def __init__(self, correlation: SampleCorrelation, options: Options, max_edges: float = math.inf) -> None:
+        self.max_edges = max_edges
         self.correlation, self.options, self.n_nodes = correlation, options, correlation.n_nodes
         self.n_pairs = max(self.n_nodes * (self.n_nodes - 1) // 2 - len(options.forbidden), 1)
         self._screen = Screen(correlation, options)
@@ -38,7 +45,7 @@ class Engines:
     @cached_property
     def markov_attempt(self) -> GraphEstimate:
         """The Markov graph with its test; or, with none, as far as it got before it became dense or patched."""
-        found = fit_markov(self.correlation, self.options, self._screen, only_if_exact=True)
+        found = fit_markov(self.correlation, self.options, self._screen, give_up_at=self.max_edges)
         return self._tested(found) if found.converged else found
 
     @cached_property
@@ -61,14 +68,14 @@ class Engines:
             return markov
         return fit_markov_likelihood(self.correlation, self.options, markov)
 
-    def hints_at_a_filter(self) -> bool:
+    def hints_at_a_filter(self, *, beside_factors: bool = False) -> bool:
         """Whether a filter is worth a search.
 
         Where the Markov graph is patched, the patches must lean one way. Where it is not, the signs are a failed test,
         weak chords, or a score test of the filter's shape. On a tiny graph none of these has any power.
         """
         markov, (low, high) = self.markov_attempt, _MIXED_ECHOES
-        if self.n_nodes < TINY_NODES or len(markov.pairs) < 2:
+        if (self.n_nodes < TINY_NODES and not beside_factors) or len(markov.pairs) < 2:
             return len(markov.pairs) >= 2
         if self.is_patched:
             return not low < echo_agreement(self.correlation, self.sign_consistent) < high
@@ -84,7 +91,7 @@ class Engines:
         """
         unfinished = self.is_patched or self.markov_attempt.goodness_of_fit is None
         start = self.sign_consistent if unfinished else self.markov_attempt
-        most = int(min(_GROWTH * len(start.pairs) + _SPARE_EDGES, MAX_DENSITY * self.n_pairs + 2))
+        most = int(min(edge_budget(start), self.max_edges, MAX_DENSITY * self.n_pairs + 2))
         return self._filter(start, most, None, non_monotone=not self.is_patched)
 
     def filter(self, form: Form, start: GraphEstimate | None) -> GraphEstimate | None:

@@ -27,14 +27,15 @@ from undergraph.factors.components import (
 from undergraph.likelihood.factors import precision_beside_factors
 from undergraph.limits import DENSE_NODES, SAMPLED_NODES, SMALL_NODES
 from undergraph.problem import GraphEstimate, Options
-from undergraph.wide.markov import fit_markov
+from undergraph.wide.markov import Screen
+from undergraph.wide.sign_consistent import fit_sign_consistent
 
 _MAX_FACTORS = 20
 _NODES_PER_FACTOR = 6
 _ABOVE_NOISE = 1.6
 """The least strength of a factor, over the noise edge. The slow modes of a graph that is nearly right stay below."""
 _STRICT_SAMPLES = 200
-_ROUNDS = 15
+_ROUNDS = 6
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Alternation:
         return self.n_samples * (deviance(matrix, precision, count) + lost)
 
     def refined(self, split: Split, estimate: GraphEstimate, deviation: Floats) -> Split | None:
-        """The factors under the filter that was found, if they differ from those under the Markov graph.
+        """The factors under a full fit of the remainder, if they differ from those of `split`.
 
         With few columns, edges and loadings trade against each other too much for taking turns, so both move at once.
         """
@@ -115,7 +116,7 @@ class Alternation:
             units, rest = np.outer(deviation, deviation), self.remainder(split)[0].matrix
             joint = precision_beside_factors(matrix / units, rest, self.n_samples, count, self.options, estimate)
             precision = None if joint is None else joint / units
-        elif self.n_nodes <= DENSE_NODES and estimate.precision is None:
+        elif self.n_nodes <= DENSE_NODES or estimate.precision is not None:
             precision = model_precision(estimate, deviation)
         else:
             return None
@@ -123,7 +124,7 @@ class Alternation:
             return None
         moved = self.against(precision, split)
         ran_away = not moved.components.strength[0] < 100 * split.components.strength[0]
-        return None if ran_away or self._distance(split, moved) < 0.1 * self.n_nodes else moved
+        return None if ran_away or self._has_settled(split, moved) else moved
 
     @cached_property
     def n_spikes(self) -> int:
@@ -143,7 +144,8 @@ class Alternation:
 
     @property
     def _most(self) -> int:
-        return int(min(_MAX_FACTORS, min(self.n_nodes, self.n_samples) // _NODES_PER_FACTOR)) * (self.n_nodes >= 8)
+        affordable = int(min(_MAX_FACTORS, min(self.n_nodes, self.n_samples) // _NODES_PER_FACTOR))
+        return affordable if self.n_nodes >= 2 * _NODES_PER_FACTOR else 0
 
     @cached_property
     def _spikes(self) -> Components:
@@ -170,22 +172,18 @@ class Alternation:
     def _settled(self, split: Split, *, prune: bool) -> Split:
         """Alternate between the graph and the factors; with `prune`, drop those that the graph takes over.
 
-        At first the graph is told of few rows and so holds strong edges only. With weak ones it would
-        patch the errors of the loadings, which would then stay.
+        The graph is the sign-consistent one, told of few rows, which is quick and holds strong edges only. With weak
+        ones it would patch the errors of the loadings, which would then stay.
         """
-        strict = min(self.n_samples, _STRICT_SAMPLES * max(1, math.log(self.n_nodes, 100)))
-        for n_samples, rounds in ((strict, _ROUNDS), (self.n_samples, _ROUNDS // 3)):
-            for _ in range(rounds):
-                correlation, deviation = self._completed(split.precision).without(split.factors, n_samples, self._room)
-                graph = fit_markov(correlation, self.options, only_if_exact=True)
-                before, split = split, self.against(model_precision(graph, deviation), split)
-                if prune and not (split := self._pruned(split)).count:
-                    return split
-                if split.count == before.count:
-                    if not graph.converged:
-                        return split
-                    if self._distance(before, split) < 0.02 * self.n_nodes:
-                        break
+        n_samples = min(self.n_samples, _STRICT_SAMPLES * max(1, math.log(self.n_nodes, 100)))
+        for _ in range(_ROUNDS):
+            correlation, deviation = self._completed(split.precision).without(split.factors, n_samples, self._room)
+            graph = fit_sign_consistent(correlation, self.options, Screen(correlation, self.options))
+            before, split = split, self.against(model_precision(graph, deviation), split)
+            if prune and not (split := self._pruned(split)).count:
+                break
+            if split.count == before.count and self._has_settled(before, split):
+                break
         return split
 
     def _pruned(self, split: Split) -> Split:
@@ -202,8 +200,8 @@ class Alternation:
         """The factors that no filter could imitate: their strength grows with the columns, and a slow mode's not."""
         return int(np.count_nonzero(split.factors.strength > min(18, 0.6 * self.n_nodes) * self.noise_edge))
 
-    def _distance(self, before: Split, after: Split) -> float:
-        """About the deviance that separates two estimates of what is removed."""
+    def _has_settled(self, before: Split, after: Split) -> bool:
+        """Whether the deviance between two estimates of what is removed is a tenth of the loadings' own noise."""
         old, new = before.factors, after.factors
         overlap = new.weights.T @ old.covariances
         moved = float(np.maximum(1 - np.vecdot(overlap, overlap), 0) @ new.strength)
@@ -211,4 +209,4 @@ class Alternation:
             old_pull, new_pull = (split.precision @ self.lost for split in (before, after))
             shift = new_pull / (self.lost.T @ new_pull) - old_pull / (self.lost.T @ old_pull)
             moved += float((shift.T @ self.moments.times(shift) * (self.lost.T @ new_pull)).item())
-        return self.n_samples * moved
+        return self.n_samples * moved < self.n_nodes / 10

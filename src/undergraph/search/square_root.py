@@ -3,6 +3,7 @@
 import numpy as np
 
 from undergraph.arrays import Floats, Ints, Pairs, pair_keys, pairs_from_keys
+from undergraph.compiled import kernel
 from undergraph.covariance import SampleCorrelation
 
 _MAX_BRANCHES = 24
@@ -21,21 +22,31 @@ def square_roots(correlation: SampleCorrelation, candidates: Pairs) -> list[Floa
     keys, position = np.unique(np.concatenate([pair_keys(candidates), pair_keys(ends)]), return_inverse=True)
     own, closing = position[: len(candidates)], position[len(candidates) :]
     target = np.maximum(np.abs(correlation.entries(*pairs_from_keys(keys).T)) - correlation.n_samples**-0.5, 0)
-    both, partner, spanned = np.concatenate([one, other]), np.concatenate([other, one]), np.tile(closing, 2)
-    wanted = target[spanned]
-
     roots = []
     for direct in (0.0, 0.3):
         weights = 0.1 * (0.15 / (target[own] + 0.02) if direct else np.ones(len(candidates)))
-        for _ in range(120):
-            model = np.bincount(closing, weights[one] * weights[other], len(keys)).astype(float)
-            model[own] += direct * weights
-            beside = weights[partner]
-            pull = np.bincount(both, wanted * beside, len(weights)) + direct * target[own]
-            push = np.bincount(both, model[spanned] * beside, len(weights)) + direct * model[own]
-            weights = np.maximum(weights * (pull / (push + 1e-12)) ** 0.6, 1e-9)
+        _improve(weights, direct, target, own, one, other, closing)
         roots.append(np.copysign(weights, entries))
     return roots
+
+
+@kernel
+def _improve(weights: Floats, direct: float, target: Floats, own: Ints, one: Ints, other: Ints, closing: Ints) -> None:
+    """Multiplicative updates in place. The path of candidates `one` and `other` spans the pair `closing`."""
+    model, pull, push = np.empty(len(target)), np.empty(len(weights)), np.empty(len(weights))
+    for _ in range(120):
+        model[:] = 0.0
+        for path in range(len(closing)):
+            model[closing[path]] += weights[one[path]] * weights[other[path]]
+        for e in range(len(weights)):
+            model[own[e]] += direct * weights[e]
+            pull[e], push[e] = direct * target[own[e]], direct * model[own[e]] + 1e-12
+        for path in range(len(closing)):
+            for e, beside in ((one[path], weights[other[path]]), (other[path], weights[one[path]])):
+                pull[e] += target[closing[path]] * beside
+                push[e] += model[closing[path]] * beside
+        for e in range(len(weights)):
+            weights[e] = max(weights[e] * (pull[e] / push[e]) ** 0.6, 1e-9)
 
 
 def _paths(pairs: Pairs, strength: Floats) -> tuple[Ints, Ints, Pairs]:

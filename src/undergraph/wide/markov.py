@@ -144,20 +144,20 @@ def fit_markov(
     screen: Screen | None = None,
     *,
     start: Pairs | None = None,
-    only_if_exact: bool = False,
+    give_up_at: float | None = None,
 ) -> GraphEstimate:
     """The graph of conditional dependences, with partial correlations as weights.
 
     The screen takes time in proportion to the number of pairs; all else, and all memory, in proportion to the
-    number of variables. With `only_if_exact` the search stops, with `converged` False, once its graph is dense or
-    plainly `is_patched`.
+    number of variables. With `give_up_at` the search stops, with `converged` False, once its graph has more edges
+    than that, is dense, or plainly `is_patched`.
     """
     screen = screen or Screen(correlation, options)
     with blas_threads(1):
         regressions = Regressions(correlation, options)
         search = Search(regressions, options)
-        if only_if_exact:
-            search.max_edges = _MAX_EDGES_PER_NODE * correlation.n_nodes + len(options.required)
+        if give_up_at is not None:
+            search.max_edges = min(give_up_at, _MAX_EDGES_PER_NODE * correlation.n_nodes) + len(options.required)
             search.is_pointless = partial(is_patched, correlation, options=options, times=2)
         if start is not None:
             search.start_from(start)
