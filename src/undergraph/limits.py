@@ -16,3 +16,5 @@ SAMPLED_NODES = 2000
 """Among twice as many columns or more, a sample of so many shows whether there are common factors."""
 DENSE_EDGES = 1400
 """A step of the exact likelihood costs the cube of the edges, so it takes no more than these."""
+NUMBERS_AT_ONCE = 200
+"""Up to this many numeric columns join the nominal ones in one block search; more are taken in turns."""

@@ -15,11 +15,12 @@ import pandas as pd
 
 from undergraph.api.assemble import assemble
 from undergraph.api.options import restricted
-from undergraph.api.request import Request
+from undergraph.api.request import Request, allowed_joins, are_two_words, beyond_joins
 from undergraph.arrays import Floats, Ints, Pairs, locate, pairs_from_keys, undirected_keys
 from undergraph.errors import InputError, spell
+from undergraph.limits import NUMBERS_AT_ONCE
 from undergraph.memory import free_memory
-from undergraph.mixed import NUMBERS_AT_ONCE, Links, among, pooled_levels, ranks_blur_classes, wanders
+from undergraph.mixed import Links, among, has_two_values, pooled_levels, ranks_blur_classes, wanders
 from undergraph.model import Model
 from undergraph.prepare import Rows, prepare_rows
 from undergraph.prepare.shares import stand_in
@@ -36,70 +37,65 @@ from undergraph.wording import list_names
 MAX_NOMINAL, MAX_LEVELS = 3000, 12_000
 """The most nominal columns, and levels in all. Time and memory grow with the squares of both."""
 RARE = "(rare levels)"
-_BESIDE = ", with categories as blocks of indicators"
+_BESIDE = "; each category is a block of indicators"
 _FIGURES = ["weight", "std_error", "probability"]
 
 
 def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
-    """The graph of a table with a nominal column."""
+    """The graph of a table that has a nominal column, or nothing but labels."""
     nominal = np.flatnonzero(np.array(table.kinds or ()) == "nominal")
     numeric = np.delete(np.arange(len(table.names)), nominal)
     _check_size(table, nominal)
     stored = _stored_recipe(request.like, nominal)
     codes = dense(take_columns(table.values, nominal))
     names = tuple(table.names[at] for at in numeric)
-    numbers = replace(table, values=take_columns(table.values, numeric), names=names, kinds=None)
+    numbers = replace(table, values=take_columns(table.values, numeric), names=names, kinds=None, levels={})
     scores = _scores(request, numbers, codes, options) if names else None
     rows, values = _aligned(numbers, scores)
-    if scores is not None and scores.lost is not None:  # Without a level of their own, shares determine each other.
-        values = values + stand_in(scores.lost)[:, :1]
-    classes = np.array([pooled_levels(column[rows]) for column in codes.T])
+    classes = np.array([pooled_levels(column[rows]) for column in codes.T], np.int16).reshape(-1, len(rows))
     varies = classes.max(axis=1) > 0
     active = numeric if scores is None else numeric[scores.active]
-    required = options.required[np.isin(options.required, nominal).any(axis=1)]
-    restricted(replace(options, required=required), table.names, np.union1d(nominal[varies], active))
-
     in_time = table.in_time
     if in_time is None:
         in_time = bool(scores and scores.in_time) or 2 * sum(map(wanders, classes)) > len(table.names)
+    joins = [] if scores is None else allowed_joins(scores.recipe, among(options, numeric))
+    joins = [(numeric[column], numeric[twin], sign) for column, twin, sign in joins]
+    restricted(beyond_joins(options, joins), table.names, np.union1d(nominal[varies], active))
+
     links = Links(
-        nominal[varies], classes[varies], active, values, options, in_time=in_time and request.transform,
+        nominal[varies], classes[varies], active, values, options, are_two_words(table, names),
         segments=None if table.segments is None else table.segments[rows],
-        covariates=None if table.covariates is None else table.covariates[rows],
+        covariates=None if table.covariates is None else table.covariates[rows], in_time=in_time and request.transform,
     )  # fmt: skip
     given = np.intersect1d(stored["given"], links.nominal).astype(int) if stored else links.conditions()
-    inner, known = None, Diagnostics(n_effective=links.n_samples, set_aside=table.set_aside, notices=table.notices)
-    if scores is not None and len(numeric) > 1:
+    inner, loadings = None, None
+    known = Diagnostics(n_effective=links.n_samples, set_aside=table.set_aside, notices=table.notices)
+    if scores is not None and links.is_complete:
+        known = replace(known, steps=scores.steps, set_aside=known.set_aside | scores.set_aside)
+    elif scores is not None:
         numbers = _given(numbers, codes[:, np.isin(nominal, given)], scores.in_time)
         inner = _for_numbers(request, names, "numbers").fit_table(numbers, replace(among(options, numeric), fdr=None))
         links.add_rest(given, numeric[edge_ends(inner)])
-        known = inner.diagnostics
+        known, joins = inner.diagnostics, []
         if len(given):
             listed = list_names([table.names[at] for at in given])
             step = f"Judged the links among numbers given {listed}, with the levels as covariates."
             known = replace(known, steps=(step, *known.steps))
-    elif scores is not None:
-        known = replace(known, steps=scores.steps, set_aside=known.set_aside | scores.set_aside)
+        if inner.factor_loadings is not None:
+            loadings = np.zeros((len(table.names), inner.factor_loadings.shape[1]))
+            loadings[numeric] = inner.factor_loadings
 
     linked = {table.names[at] for edge in links.effects for at in edge}
     aside = {name: why for name, why in known.set_aside.items() if name not in linked}
     aside |= {table.names[at]: "constant, or its labels do not recur" for at in nominal[~varies]}
-    recipe = {"nominal": nominal.tolist(), "given": given.tolist(), "numbers": inner and inner.recipe}
-    recipe["scores"] = scores and scores.recipe.to_json()
-    loadings = None
-    if inner is not None and inner.factor_loadings is not None:
-        loadings = np.zeros((len(table.names), inner.factor_loadings.shape[1]))
-        loadings[numeric] = inner.factor_loadings
+    recipe = {"nominal": nominal.tolist(), "given": given.tolist()}
+    recipe |= {"scores": scores and scores.recipe.to_json(), "numbers": inner and inner.recipe}
     result = assemble(
         table.names, cut(_estimate(links, inner, numeric, len(table.names)), options.fdr),
-        replace(known, n_rows=len(rows), set_aside=aside), kinds=table.kinds, recipe=recipe, factor_loadings=loadings,
+        replace(known, n_rows=len(rows), set_aside=aside), joins=joins, kinds=table.kinds, recipe=recipe,
+        factor_loadings=loadings,
     )  # fmt: skip
-    labels = {
-        at: _labels(table.levels[table.names[at]], column[rows], own)
-        for at, column, own in zip(nominal, codes.T, classes, strict=True)
-    }
-    labels |= {at: [table.levels[name][1]] for at, name in zip(numeric, names) if len(table.levels.get(name, ())) == 2}
-    return replace(result, level_effects=_level_effects(result, links, labels))
+    return replace(result, level_effects=_level_effects(result, table, links, codes[rows].T[varies]))
 
 
 def _check_size(table: Table, nominal: Ints) -> None:
@@ -131,6 +127,8 @@ def _for_numbers(request: Request, names: tuple[Hashable, ...], part: str) -> Re
     """The request for the numbers alone, which follows one `part` of the recipe of `like`."""
     if (like := request.like) is None or like.model is None or like.recipe is None:
         return request
+    if like.recipe[part] is None:
+        return replace(request, like=None)
     model = replace(like.model, kind="covariance", name=like.model.name.removesuffix(_BESIDE))
     return replace(request, like=replace(like, nodes=names, kinds=None, recipe=like.recipe[part], model=model))
 
@@ -142,6 +140,8 @@ def _scores(request: Request, numbers: Table, codes: Floats, options: Options) -
     ranked = prepare_rows(numbers.values, numbers.names, **settings)
     if request.like or not ranked.recipe.ranked or ranked.recipe.shares or len(numbers.names) > NUMBERS_AT_ONCE:
         return ranked
+    if has_two_values(ranked.values).all():
+        return ranked
     plain = prepare_rows(numbers.values, numbers.names, **settings | {"like": replace(ranked.recipe, ranked=())})
     return plain if ranks_blur_classes(codes[ranked.source].T, plain.values, ranked.values) else ranked
 
@@ -149,10 +149,7 @@ def _scores(request: Request, numbers: Table, codes: Floats, options: Options) -
 def _aligned(numbers: Table, scores: Rows | None) -> tuple[Ints, Floats]:
     """The rows to use, and the scores in them. A row with no number was left out of these, but its labels count."""
     usable = np.ones(numbers.values.shape[0], bool)
-    if scores is not None:
-        lost = np.delete(np.arange(len(usable)), scores.source)
-        if not len(lost):
-            return scores.source, scores.values
+    if scores is not None and len(lost := np.delete(np.arange(len(usable)), scores.source)):
         usable[lost] = np.isnan(dense(numbers.values[lost, :])).all(axis=1)
     if numbers.covariates is not None:
         usable &= np.isfinite(numbers.covariates).all(axis=1)
@@ -160,6 +157,8 @@ def _aligned(numbers: Table, scores: Rows | None) -> tuple[Ints, Floats]:
     values = np.full((0 if scores is None else len(scores.values), len(rows)), np.nan, np.float32)
     if scores is not None:
         values[:, np.searchsorted(rows, scores.source)] = scores.values
+        if scores.lost is not None:  # Without a common level, shares would determine each other.
+            values += stand_in(scores.lost)
     return rows, values
 
 
@@ -189,14 +188,14 @@ def _estimate(links: Links, inner: Recovery | None, numeric: Ints, n_nodes: int)
             model = replace(inner.model, name=inner.model.name + _BESIDE, kind="mixed")
         members = {"goodness_of_fit": known.goodness_of_fit, "converged": known.converged}
         members |= {"filter": inner.filter, "spectrum": inner.spectrum}
-    nodes = np.unique(list(links.effects)).astype(int)
+    nodes = np.unique(list(links.effects)).astype(int) if inner else list(links.explained)
     explained[nodes] = [links.explained[node] for node in nodes]
     keys, first = np.unique(keys, return_index=True)
     figures = figures[:, first]
     edges = figures[2] > 0.5
     return GraphEstimate(
         n_nodes, pairs_from_keys(keys[edges]), route=route, model=model, predictability=explained,
-        evidence=partial(_evidence, keys, figures, numeric, inner and inner.pair_evidence),
+        evidence=partial(_evidence, keys, figures, numeric, inner.pair_evidence if inner else None),
         details={"dispersion": links.dispersion}, **dict(zip(_FIGURES, figures[:, edges], strict=True)), **members,
     )  # fmt: skip
 
@@ -220,14 +219,18 @@ def _labels(levels: tuple[Hashable, ...], codes: Floats, classes: Ints) -> list[
     return [levels[own[0]] if len(own) == 1 else RARE for own in members]
 
 
-def _level_effects(result: Recovery, links: Links, labels: dict[int, list[Hashable]]) -> pd.DataFrame:
-    """In the order of the edges, and within an edge the greatest effect first."""
+def _level_effects(result: Recovery, table: Table, links: Links, codes: Floats) -> pd.DataFrame:
+    """In the order of the edges, and within an edge the greatest effect first. Of two words, the higher is named."""
+    levels = {at: table.levels.get(name, ()) for at, name in enumerate(table.names)}
+    labels = {at: [own[1]] for at, own in levels.items() if len(own) == 2}
+    for at, column, classes in zip(links.nominal, codes, links.classes, strict=True):
+        labels[at] = _labels(levels[at], column, classes)
     records = []
     for source, target in edge_ends(result).tolist():
         if (effects := links.effects.get((source, target))) is not None:
-            levels = product(labels.get(source, [None]), labels.get(target, [None]))
+            both = product(labels.get(source, [None]), labels.get(target, [None]))
             ends = result.nodes[source], result.nodes[target]
-            cells = [(*ends, *pair, effect) for pair, effect in zip(levels, effects.ravel().tolist(), strict=True)]
+            cells = [(*ends, *pair, effect) for pair, effect in zip(both, effects.ravel().tolist(), strict=True)]
             records += sorted(cells, key=lambda cell: -abs(cell[-1]))
     frame = pd.DataFrame(records, columns=["source", "target", "source_level", "target_level", "effect"], dtype=object)
     return frame.astype({"effect": float})

@@ -13,6 +13,7 @@ from undergraph.api.options import Names, RequiredSetAsideError, check_choice, r
 from undergraph.api.route import estimate_graph
 from undergraph.arrays import Floats, Ints, Pairs
 from undergraph.errors import InputError, spell
+from undergraph.limits import NUMBERS_AT_ONCE
 from undergraph.prepare import Prepared, Recipe, calibrated, prepare, prepare_covariance, without_sums
 from undergraph.prepare.columns import TALL_NODES
 from undergraph.problem import GraphEstimate, Options, silent
@@ -104,8 +105,14 @@ class Request:
             "n_jobs": options.n_jobs, "progress": options.progress,
         }  # fmt: skip
 
+    def _is_all_labels(self, table: Table) -> bool:
+        """Whether a narrow table holds only words of two levels, which `like` did not take for numbers."""
+        as_numbers = self.like is not None and (self.like.model is None or self.like.model.kind != "mixed")
+        is_narrow = len(table.names) <= NUMBERS_AT_ONCE
+        return self.takes_nominal and is_narrow and not as_numbers and are_two_words(table, table.names)
+
     def fit_table(self, table: Table, options: Options) -> Recovery:
-        if "nominal" in (table.kinds or ()):
+        if "nominal" in (table.kinds or ()) or self._is_all_labels(table):
             from undergraph.api.mixed import fit_mixed
 
             return fit_mixed(self, table, options)
@@ -174,7 +181,8 @@ class Request:
 
     def _estimate(self, prepared: Prepared, options: Options) -> tuple[Prepared, GraphEstimate]:
         """The uncut graph of the active columns. `options` number all columns."""
-        options = restricted(_beyond_joins(options, prepared.recipe), prepared.names, prepared.active)
+        joins = allowed_joins(prepared.recipe, options)
+        options = restricted(beyond_joins(options, joins), prepared.names, prepared.active)
         like = None if self.like is None else self.like.model
         start = as_start(self.like, prepared.active) if self.like and self.warm else None
         prepared, estimate = estimate_graph(
@@ -220,11 +228,15 @@ def allowed_joins(recipe: Recipe, options: Options) -> list[tuple[int, int, int]
     ]
 
 
-def _beyond_joins(options: Options, recipe: Recipe) -> Options:
+def beyond_joins(options: Options, joins: Sequence[tuple[int, int, int]]) -> Options:
     """Without the required pairs that a join gives already."""
-    joined = {frozenset(join[:2]) for join in allowed_joins(recipe, options)}
+    joined = {frozenset(join[:2]) for join in joins}
     rest = [frozenset(pair) not in joined for pair in options.required.tolist()]
     return replace(options, required=options.required[np.array(rest, bool)])
+
+
+def are_two_words(table: Table, names: Sequence[Hashable]) -> bool:
+    return all(len(table.levels.get(name, ())) == 2 for name in names)
 
 
 def some_rows(table: Table, rows: Ints) -> Table:

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from undergraph.arrays import Floats, Ints, Pairs, undirected_keys
-from undergraph.mixed.design import Design
+from undergraph.limits import NUMBERS_AT_ONCE
+from undergraph.mixed.design import Design, has_two_values
 from undergraph.mixed.fit import fit_blocks, search_price
 from undergraph.mixed.kernels import surprise
 from undergraph.parallel import spans
 from undergraph.problem import Options, silent
-
-NUMBERS_AT_ONCE = 200
 
 
 class Links:
@@ -24,6 +23,7 @@ class Links:
 
     A column of two values that is linked to a nominal node is a category itself, and no normal model holds for it
     given the others. If one search holds all the numbers, its pairs are judged here too, and keep their sign.
+    Where no number has more values, that goes for them all, as it does if they are `only_labels`.
 
     Attributes
     ----------
@@ -34,16 +34,27 @@ class Links:
     overruled
         The keys of the pairs of numbers that are edges only if they are in `keys`: the pairs at such a two-valued
         column, and those whose link the nominal nodes explain, though not by additive effects.
+    is_complete
+        Whether every pair was judged here.
     explained
         For each node that was regressed, the share of its variance that its neighbours explain.
     """
 
     def __init__(
-        self, nominal: Ints, classes: Ints, numeric: Ints, numbers: Floats, options: Options, **settings: Any
+        self,
+        nominal: Ints,
+        classes: Ints,
+        numeric: Ints,
+        numbers: Floats,
+        options: Options,
+        only_labels: bool = False,
+        **settings: Any,
     ) -> None:
         self.nominal, self.classes, self.numeric, self.numbers = nominal, classes, numeric, numbers
         self._options, self._settings = options, settings
-        self._n_pairs = math.comb(len(nominal), 2) + len(nominal) * len(numeric)
+        self._only_labels = only_labels
+        self._binary = len(numeric) <= NUMBERS_AT_ONCE and has_two_values(numbers).all()
+        self._n_pairs = math.comb(len(nominal) + len(numeric), 2) - (0 if self._binary else math.comb(len(numeric), 2))
         self.keys: list[Ints] = []
         self.figures: list[Floats] = []
         self.effects: dict[tuple[int, int], Floats] = {}
@@ -85,15 +96,18 @@ class Links:
         classes, numbers = np.searchsorted(self.nominal, nominal), np.searchsorted(self.numeric, numeric)
         design = Design(self.classes[classes], self.numbers[numbers], **self._settings)
         nodes = np.append(nominal, numeric)
-        places = None if targets is None else np.flatnonzero(np.isin(nodes, targets))
+        is_target = np.isin(nodes, nodes if targets is None else targets)
+        places = None if targets is None and not self._binary else np.flatnonzero(is_target)
         graph = fit_blocks(design, among(options, nodes), self._n_pairs, places)
 
         likely, is_number = graph.probability > 0.5, np.arange(len(nodes)) >= len(nominal)
         linked = is_number & likely[~is_number].any(axis=0)
-        categorical = ~is_number | (linked & ~design.is_measurement & (len(numeric) == len(self.numeric)))
-        judged = (categorical | categorical[:, None]) & np.isfinite(graph.weight) & (nodes[:, None] < nodes)
-        if targets is not None:
-            judged &= np.isin(nodes, targets) | np.isin(nodes, targets)[:, None]
+        is_whole = len(numeric) == len(self.numeric)
+        categorical = ~is_number | (linked & ~design.is_measurement & is_whole)
+        categorical |= self._binary and (self._only_labels or linked.any())
+        self.is_complete = is_whole and np.count_nonzero(~categorical) < 2
+        judged = (categorical | categorical[:, None]) & (is_target | is_target[:, None])
+        judged &= np.isfinite(graph.weight) & (nodes[:, None] < nodes)
         weight, probability = graph.weight, graph.probability
         for first, second in np.argwhere(judged & likely).tolist():
             effects = graph.effects(first, second)

@@ -129,7 +129,9 @@ def read_clock(columns: Columns, position: int) -> Clock:
         return Clock(name, (position,), read_dates(cells), cyclic=of_day is not None)
     if cells.dtype.kind == "O" and calendar_part(name) in ("month", "quarter"):
         cells = cells.map(lambda cell: _PERIODS.get(str(cell)[:3].lower(), cell))
-    numbers = pd.to_numeric(cells, errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    parsed = pd.to_numeric(distinct, errors="coerce").astype(float)
+    numbers = pd.Series(parsed[codes]).replace([np.inf, -np.inf], np.nan)
     if 2 * numbers.count() <= cells.count():
         return Clock(name, (position,), (), certain=names_date(name) and 2 * cells.nunique() > len(cells))
     values = numbers.to_numpy()
