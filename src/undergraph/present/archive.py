@@ -186,8 +186,9 @@ def _numbers(stored: list[Any]) -> Any:
 
 def _filter(stored: dict[str, Any]) -> Filter:
     numbers: dict[str, Any] = {key: tuple(map(float, stored[key])) for key in ("coefficients", "knots")}
-    evidence = None if stored["markov_p_value"] is None else float(stored["markov_p_value"])
-    return Filter(**stored | numbers | {"markov_p_value": evidence})
+    if stored["markov_p_value"] is not None:
+        numbers["markov_p_value"] = float(stored["markov_p_value"])
+    return Filter(**stored | numbers)
 
 
 def _model(stored: dict[str, Any]) -> Model:

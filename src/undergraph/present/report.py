@@ -30,7 +30,7 @@ _CAPTIONS = {
     "filter": "The filter f turns the graph's eigenvalues into those of the data. Dots, where drawn, are the data's "
     "own values: they follow the curve when the model is right.",
     "path": "Edges are removed one by one, and the answer is the last graph that still commutes with the data.",
-    "weights": "The pairs that most surely differ. A dotted line marks a change in time.",
+    "weights": "The pairs that most surely differ. A dotted line marks a change, at the window centred on it.",
 }
 
 
@@ -95,6 +95,7 @@ def _page_data(result: Record | Comparison, annotations: Annotations) -> dict[st
         "csvCells": [
             [one_line(text), guarded(text)] for text in dict.fromkeys(words) if guarded(text) != one_line(text)
         ],
+        "fullWeight": scene.full_weight,
         "notes": scene.notes,
         "colours": {"ink": INK, "differing": DIFFERING},
     }

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,12 @@ class Scene:
     """One entry without a label, when the nodes are not coloured."""
     notes: list[str]
 
+    @cached_property
+    def full_weight(self) -> float:
+        """The weight that gets the widest line. All views share it, so that they can be compared."""
+        sizes = np.abs(np.hstack([view.weight for view in self.views]))
+        return float(np.quantile(sizes[sizes > 0], 0.98)) if sizes.any() else 1.0
+
     def opacity(self, edges: EdgeSet) -> float:
         """Lines fade as their total length grows, so that a dense graph is not one blot; sooner if it has colours."""
         lengths = np.linalg.norm(np.diff(self.positions[edges.pairs], axis=1), axis=2)
@@ -84,7 +91,8 @@ def bends(edges: EdgeSet) -> Floats:
     """How far each edge is pulled to its right, in its own lengths, so that those of one pair stay apart."""
     pointed, pair = arrows(edges), undirected_keys(*edges.pairs.T)
     earlier = pd.Series(pair).groupby([np.where(pointed, pair_keys(edges.pairs), pair), pointed]).cumcount().to_numpy()
-    return 0.18 * (earlier + (pointed & pd.Series(pair).duplicated(keep=False).to_numpy()))
+    sharing = pd.Series(pair).groupby(pair).transform("size").to_numpy()
+    return np.minimum(0.18, 0.7 / sharing) * (earlier + (pointed & (sharing > 1)))
 
 
 def strongest_part(result: Record | Comparison) -> tuple[Ints, list[EdgeSet], list[str]]:

@@ -101,9 +101,8 @@ def _comparison(result: Comparison) -> Iterator[Finding]:
         yield Finding("Changes", f"At {list_names(changes, _LISTED, str)}." if changes else "None was found.")
     for row in result.differences.head(_LISTED).itertuples():
         word = "in" if result.changes is None else "from"
-        weights = (
-            f"{row.weight_a:.2f} {word} {label_text(row.group_a)}, {row.weight_b:.2f} {word} {label_text(row.group_b)}"
-        )
+        sides = (row.weight_a, row.group_a), (row.weight_b, row.group_b)
+        weights = ", ".join(f"{weight:z.2f} {word} {label_text(group)}" for weight, group in sides)
         yield Finding("Differ", f"{_pair(row)}: {weights} (probability {row.probability:.2f}).")
     if len(result.differences) > _LISTED:
         yield Finding("Differ", f"{len(result.differences) - _LISTED:,} more are in the table of differences.")

@@ -40,9 +40,8 @@ class GraphView {
       neighbours[links.target[edge]].push(source);
     });
     const byDegree = [...neighbours.keys()].sort((a, b) => neighbours[b].length - neighbours[a].length);
-    const fullWeight = [...links.strength].sort((a, b) => a - b)[Math.floor(0.98 * (links.source.length - 1))] || 1;
     const numbered = links.figures.lag?.some((lag) => lag > 1);
-    Object.assign(this, { links, neighbours, byDegree, fullWeight, numbered, edges: [] });
+    Object.assign(this, { links, neighbours, byDegree, numbered, edges: [] });
   }
 
   reset() {
@@ -163,7 +162,7 @@ class GraphView {
       const { colour, dashes } = links.strokes[links.stroke[edge]];
       context.strokeStyle = context.fillStyle = colour;
       context.globalAlpha = opacity * (0.2 + 0.8 * (links.figures.probability?.[edge] ?? 1) ** 2);
-      context.lineWidth = Math.max(radius, 2) * (0.07 + 0.45 * Math.min(links.strength[edge] / this.fullWeight, 1));
+      context.lineWidth = Math.max(radius, 2) * (0.07 + 0.45 * Math.min(links.strength[edge] / this.data.fullWeight, 1));
       context.setLineDash(radius > 2 ? dashes.map((length) => 0.4 * radius * length) : []);
       context.beginPath();
       context.moveTo(x0, y0);

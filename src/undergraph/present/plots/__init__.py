@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from undergraph.errors import InputError
 from undergraph.present.annotations import Annotations, annotate
@@ -15,7 +16,7 @@ from undergraph.present.comparison import representatives
 from undergraph.present.plots.curves import draw_filter, draw_path, draw_weights
 from undergraph.present.plots.graph import Key, draw_graph, draw_key
 from undergraph.present.plots.matrix import draw_matrix
-from undergraph.present.scene import build_scene
+from undergraph.present.scene import MUTED, build_scene
 from undergraph.present.summary import headline
 from undergraph.record import Comparison, Record
 from undergraph.wording import counted, list_names
@@ -98,9 +99,10 @@ def _draw_each(figure: Figure, result: Comparison, labels: Sequence[Hashable], a
     axes = [figure.add_subplot(n_rows, n_columns, 1 + at) for at in range(len(labels))]
     for ax, label in zip(axes, labels, strict=True):
         edges = scene.views[1 + list(result).index(label)]
-        title = edges.title if result.changes is None else f"From {edges.title}"
+        title = f"{'Group' if result.changes is None else 'From'} {edges.title}"
         key |= draw_graph(ax, scene, edges, f"{title}: {counted(len(result[label].edges), 'edge')}")
-    left_out = f"; {len(labels)} are shown" if len(labels) < len(result) else ""
+        ax.add_artist(Rectangle((0, 0), 1, 1, transform=ax.transAxes, fill=False, ec=MUTED, lw=0.5, clip_on=False))
+    left_out = f" ({len(labels)} of the {len(result)} graphs are drawn)" if len(labels) < len(result) else ""
     figure.suptitle(headline(result) + left_out, fontsize=12)
     draw_key(figure, key)
     return axes

@@ -86,8 +86,10 @@ def draw_weights(ax: Axes, result: Comparison) -> None:
     lines = ax.plot(weights, marker="o", markersize=3, linewidth=1.3)
     if result.changes is not None:
         middles = [np.mean(window.diagnostics.details["rows"]) for window in result.values()]
-        for place in np.interp(result.changes["row"], middles, range(len(result))):
+        for change in result.changes.itertuples():
+            place = float(np.interp(change.row, middles, range(len(result))))
             ax.axvline(place, color=INK, linestyle=":")
+            ax.text(place, 0.99, f" {label_text(change.at)}", transform=ax.get_xaxis_transform(), va="top", fontsize=8)
     ticks = range(0, len(result), 1 + len(result) // 12)
     labels = short_labels([label_text(label) for label in result], 20)
     ax.set_xticks(ticks, [labels[tick] for tick in ticks], rotation=30, ha="right", **literal_text())

@@ -81,7 +81,7 @@ def _frame(ax: Axes, positions: Floats) -> float:
 def _draw_edges(ax: Axes, scene: Scene, edges: EdgeSet, diameter: float) -> Key:
     """Width shows the weight, and faintness shows doubt."""
     size, (stroke, kinds), bend, pointed = np.abs(edges.weight), strokes(edges), bends(edges), arrows(edges)
-    widths = max(diameter, 3.5) * (0.035 + 0.225 * np.minimum(size / (np.quantile(size, 0.98) or 1.0), 1))
+    widths = max(diameter, 3.5) * (0.035 + 0.225 * np.minimum(size / scene.full_weight, 1))
     colours = to_rgba_array([kind.colour for kind in kinds])[stroke]
     colours[:, 3] = scene.opacity(edges) * (0.2 + 0.8 * np.asarray(edges.figures.get("probability", 1.0)) ** 2)
     start, end = scene.positions[edges.pairs.T]
