@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from undergraph.arrays import Ints
-from undergraph.parallel import blas_threads
+from undergraph.parallel import map_tasks
 from undergraph.problem import Options
 
 Result = TypeVar("Result")
@@ -25,8 +25,6 @@ def map_subsamples(
 
     Rows are drawn in runs of `run_length` consecutive ones. The results depend on the seed, never on `n_jobs`.
     """
-    import joblib
-
     n_runs = -(-n_rows // run_length)
     n_kept = min(n_runs, max(2, round(share * n_runs)))
 
@@ -34,10 +32,5 @@ def map_subsamples(
         kept = np.random.default_rng([options.seed, index]).permutation(n_runs) < n_kept
         return fit_rows(np.flatnonzero(np.repeat(kept, run_length)[:n_rows]))
 
-    results = []
-    with blas_threads(1):
-        parallel = joblib.Parallel(min(options.n_jobs, n_subsamples), prefer="threads", return_as="generator")
-        for result in parallel(map(joblib.delayed(fit_one), range(n_subsamples))):
-            results.append(result)
-            options.progress("Subsamples", len(results), n_subsamples)
-    return results
+    tasks = [(index,) for index in range(n_subsamples)]
+    return list(map_tasks(fit_one, tasks, options, stage="Subsamples", local=True))

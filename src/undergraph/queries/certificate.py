@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Ints, Mask
 from undergraph.compiled import lean_kernel
-from undergraph.queries.accuracy import EPSILON
+from undergraph.queries.accuracy import EPSILON, Accuracy
 from undergraph.queries.ledger import Ledger
 from undergraph.queries.rows import Rows
 from undergraph.queries.store import Store, is_full, request
@@ -114,12 +114,24 @@ def check(ledger: Ledger, rows: Rows, *, nearby: bool = True) -> Violations:
     return found
 
 
-def smallest_visible_edge(ledger: Ledger, rows: Rows) -> float:
-    """An estimate of the weakest partial correlation whose absence the certificate would notice."""
+def passes_as_exact(ledger: Ledger, rows: Rows) -> bool:
+    """Whether rows that passed with a noisy oracle's tolerance pass without it too.
+
+    Rounding can keep a matrix's structure, as it does a radial grid's impedances, whose equal entries stay equal.
+    """
+    stated, ledger.accuracy = ledger.accuracy, Accuracy(0.0, 0.0)
+    try:
+        return not check(ledger, rows).failed.any()
+    finally:
+        ledger.accuracy = stated
+
+
+def smallest_visible_edges(ledger: Ledger, rows: Rows) -> Floats:
+    """For each node, an estimate of the weakest partial correlation whose absence the certificate would notice."""
     accuracy, depth = ledger.accuracy, float(ledger.depth.max())
     relative = TOLERANCE + rows.gain * accuracy.total + (_LOG_ROUNDING * depth if ledger.logarithmic else 0.0)
     absolute = rows.gain * accuracy.absolute * math.exp(min(depth, accuracy.sight, 700))
-    return float(((relative + absolute) / rows.variance).max())
+    return np.minimum((relative + absolute) / rows.variance, 1)
 
 
 def _uneven(rows: Rows, owners: Ints, error: float) -> Mask:

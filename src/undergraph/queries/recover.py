@@ -11,7 +11,7 @@ from undergraph.errors import InputError
 from undergraph.filters import Filter
 from undergraph.problem import GraphEstimate
 from undergraph.queries import plausibility, provenance
-from undergraph.queries.certificate import smallest_visible_edge
+from undergraph.queries.certificate import passes_as_exact, smallest_visible_edges
 from undergraph.queries.contacts import likeliest_edges
 from undergraph.queries.errors import AssumptionError, OracleError, QueryBudgetError, Redundant
 from undergraph.queries.ledger import Ledger
@@ -22,7 +22,7 @@ from undergraph.queries.rows import Rows
 
 _MOST_RESTARTS = 20
 _USELESS = 0.5
-"""An oracle that hides partial correlations of this size shows no graph."""
+"""An oracle that hides partial correlations of this size at most nodes shows no graph."""
 
 
 class Outcome(NamedTuple):
@@ -98,26 +98,27 @@ class _Run:
         if not found.is_forest:
             plausibility.require_sparse(ledger, weights, rows.variance)
             plausibility.require_definite(weights, self.rng)
-        visible = smallest_visible_edge(ledger, rows)
-        if visible > _USELESS and request.edge_correlations is None:
+        visible, noisy = smallest_visible_edges(ledger, rows), ledger.accuracy.noisy
+        certified = request.certify and (not noisy or passes_as_exact(ledger, rows))
+        if np.median(visible) > _USELESS and request.edge_correlations is None and not (noisy and certified):
             raise InputError(
                 f"The answers' error of {max(ledger.accuracy.total, 1e-16):.2g}, on the scale of a correlation, hides "
                 "even strong edges of this matrix. Use a more accurate oracle; for a tree, method='centroid' with "
                 "edge_correlations=; or, with samples at hand, ug.fit."
             )
         notices = list(found.notices)
-        certified = request.certify and not ledger.accuracy.noisy
         if request.edge_correlations is not None:
-            notices.append("A noisy oracle is never certified. If the graph is a tree, it is this one.")
-        elif ledger.accuracy.noisy:
+            notices.append("The oracle is noisy. If the graph is a tree, it is this one.")
+        elif noisy or visible.max() > _USELESS:
             notices.append(
-                f"A noisy oracle is never certified. Partial correlations below about {visible:.1g} may be missing."
+                f"The answers' error may hide partial correlations below about {np.median(visible):.1g} at a typical "
+                f"node, and up to {visible.max():.1g} at node {ledger.label(int(visible.argmax()))}."
             )
         if ledger.n_nodes > 2 and weights.nnz == 2 * ledger.n_pairs:
             notices.append("Every pair is an edge. If this is the covariance of a sample, use ug.fit_covariance.")
         details = found.details | {"n_probes": len(ledger.probes)}
         if request.certify:
-            details["smallest_visible_edge"] = visible
+            details["smallest_visible_edge"] = float(visible.max())
         estimate = _estimate(weights, rows.variance, route=found.route, notices=tuple(notices), details=details)
         return self._outcome(ledger, estimate, certified)
 
