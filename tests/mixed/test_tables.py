@@ -139,15 +139,16 @@ def test_two_valued_columns_that_share_only_a_site_are_not_linked():
     assert (found.target != "site").sum() <= 1
 
 
-def test_a_table_of_yes_and_no_keeps_its_signs_and_twins():
+def test_yes_and_no_beside_a_category_keep_their_signs_and_twins():
     rng = np.random.default_rng(10)
     first = rng.integers(2, size=600)
     second = noisy_copy(rng, 1 - first, 2)
     table = pd.DataFrame(np.array(["no", "yes"])[[first, second, noisy_copy(rng, second, 2), first]].T)
+    table[4] = LETTERS[second + rng.integers(2, size=600)]
     found = ug.fit(table, stability=2)
     assert np.sign(found.adjacency.toarray()[[0, 1, 0], [1, 2, 3]]).tolist() == [-1, 1, 1]
-    assert (len(found.edges), found.model.kind) == (3, "mixed")
-    assert edges(ug.fit(table, nonnegative=True, required=[(0, 3)])) == {(1, 2), (0, 3)}
+    assert found.level_effects.source_level.tolist() == ["yes"] * 3
+    assert edges(ug.fit(table, nonnegative=True, required=[(0, 3)])) == {(1, 2), (0, 3), (1, 4)}
 
 
 def test_classes_far_apart_are_not_ranked():

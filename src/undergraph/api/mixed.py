@@ -15,7 +15,7 @@ import pandas as pd
 
 from undergraph.api.assemble import assemble
 from undergraph.api.options import restricted
-from undergraph.api.request import Request, allowed_joins, are_two_words, beyond_joins
+from undergraph.api.request import Request, allowed_joins, beyond_joins
 from undergraph.arrays import Floats, Ints, Pairs, locate, pairs_from_keys, undirected_keys
 from undergraph.errors import InputError, spell
 from undergraph.limits import NUMBERS_AT_ONCE
@@ -42,7 +42,7 @@ _FIGURES = ["weight", "std_error", "probability"]
 
 
 def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
-    """The graph of a table that has a nominal column, or nothing but labels."""
+    """The graph of a table with a nominal column."""
     nominal = np.flatnonzero(np.array(table.kinds or ()) == "nominal")
     numeric = np.delete(np.arange(len(table.names)), nominal)
     _check_size(table, nominal)
@@ -52,7 +52,7 @@ def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
     numbers = replace(table, values=take_columns(table.values, numeric), names=names, kinds=None, levels={})
     scores = _scores(request, numbers, codes, options) if names else None
     rows, values = _aligned(numbers, scores)
-    classes = np.array([pooled_levels(column[rows]) for column in codes.T], np.int16).reshape(-1, len(rows))
+    classes = np.array([pooled_levels(column[rows]) for column in codes.T])
     varies = classes.max(axis=1) > 0
     active = numeric if scores is None else numeric[scores.active]
     in_time = table.in_time
@@ -63,7 +63,7 @@ def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
     restricted(beyond_joins(options, joins), table.names, np.union1d(nominal[varies], active))
 
     links = Links(
-        nominal[varies], classes[varies], active, values, options, are_two_words(table, names),
+        nominal[varies], classes[varies], active, values, options,
         segments=None if table.segments is None else table.segments[rows],
         covariates=None if table.covariates is None else table.covariates[rows], in_time=in_time and request.transform,
     )  # fmt: skip

@@ -13,7 +13,6 @@ from undergraph.api.options import Names, RequiredSetAsideError, check_choice, r
 from undergraph.api.route import estimate_graph
 from undergraph.arrays import Floats, Ints, Pairs
 from undergraph.errors import InputError, spell
-from undergraph.limits import NUMBERS_AT_ONCE
 from undergraph.prepare import Prepared, Recipe, calibrated, prepare, prepare_covariance, without_sums
 from undergraph.prepare.columns import TALL_NODES
 from undergraph.problem import GraphEstimate, Options, silent
@@ -105,14 +104,8 @@ class Request:
             "n_jobs": options.n_jobs, "progress": options.progress,
         }  # fmt: skip
 
-    def _is_all_labels(self, table: Table) -> bool:
-        """Whether a narrow table holds only words of two levels, which `like` did not take for numbers."""
-        as_numbers = self.like is not None and (self.like.model is None or self.like.model.kind != "mixed")
-        is_narrow = len(table.names) <= NUMBERS_AT_ONCE
-        return self.takes_nominal and is_narrow and not as_numbers and are_two_words(table, table.names)
-
     def fit_table(self, table: Table, options: Options) -> Recovery:
-        if "nominal" in (table.kinds or ()) or self._is_all_labels(table):
+        if "nominal" in (table.kinds or ()):
             from undergraph.api.mixed import fit_mixed
 
             return fit_mixed(self, table, options)
@@ -233,10 +226,6 @@ def beyond_joins(options: Options, joins: Sequence[tuple[int, int, int]]) -> Opt
     joined = {frozenset(join[:2]) for join in joins}
     rest = [frozenset(pair) not in joined for pair in options.required.tolist()]
     return replace(options, required=options.required[np.array(rest, bool)])
-
-
-def are_two_words(table: Table, names: Sequence[Hashable]) -> bool:
-    return all(len(table.levels.get(name, ())) == 2 for name in names)
 
 
 def some_rows(table: Table, rows: Ints) -> Table:

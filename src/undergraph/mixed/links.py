@@ -23,7 +23,7 @@ class Links:
 
     A column of two values that is linked to a nominal node is a category itself, and no normal model holds for it
     given the others. If one search holds all the numbers, its pairs are judged here too, and keep their sign.
-    Where no number has more values, that goes for them all, as it does if they are `only_labels`.
+    Where no number has more values, one such link brings them all here.
 
     Attributes
     ----------
@@ -41,18 +41,10 @@ class Links:
     """
 
     def __init__(
-        self,
-        nominal: Ints,
-        classes: Ints,
-        numeric: Ints,
-        numbers: Floats,
-        options: Options,
-        only_labels: bool = False,
-        **settings: Any,
+        self, nominal: Ints, classes: Ints, numeric: Ints, numbers: Floats, options: Options, **settings: Any
     ) -> None:
         self.nominal, self.classes, self.numeric, self.numbers = nominal, classes, numeric, numbers
         self._options, self._settings = options, settings
-        self._only_labels = only_labels
         self._binary = len(numeric) <= NUMBERS_AT_ONCE and has_two_values(numbers).all()
         self._n_pairs = math.comb(len(nominal) + len(numeric), 2) - (0 if self._binary else math.comb(len(numeric), 2))
         self.keys: list[Ints] = []
@@ -104,7 +96,7 @@ class Links:
         linked = is_number & likely[~is_number].any(axis=0)
         is_whole = len(numeric) == len(self.numeric)
         categorical = ~is_number | (linked & ~design.is_measurement & is_whole)
-        categorical |= self._binary and (self._only_labels or linked.any())
+        categorical |= self._binary and linked.any()
         self.is_complete = is_whole and np.count_nonzero(~categorical) < 2
         judged = (categorical | categorical[:, None]) & (is_target | is_target[:, None])
         judged &= np.isfinite(graph.weight) & (nodes[:, None] < nodes)
