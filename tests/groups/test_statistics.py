@@ -39,7 +39,7 @@ def test_influence_is_the_derivative_in_a_samples_weight():
     weight, influence = partial_correlations(variables, pairs)
     assert_allclose(weight, literal_weights(variables, pairs, np.ones(60)))
     nudged = literal_weights(variables, pairs, 1 + 1e-6 * (np.arange(60) == 7))
-    assert_allclose(influence[:, 7], (nudged - weight) * 60 / 1e-6, atol=1e-4)
+    assert_allclose(influence[:, 7], (nudged - literal_weights(variables, pairs, np.ones(60))) * 60 / 1e-6, atol=1e-4)
 
 
 def test_a_complete_graph_gives_the_textbook_partial_correlations():

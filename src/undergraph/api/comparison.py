@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from undergraph.api.request import Request, some_rows
-from undergraph.arrays import Floats, Ints, Pairs
+from undergraph.api.request import Request, as_start, some_rows
+from undergraph.arrays import Floats, Ints, Pairs, distinct, no_pairs, pair_keys, pairs_from_keys
 from undergraph.covariance import SampleCorrelation, as_correlation
 from undergraph.errors import InputError, spell
 from undergraph.groups.differences import compare
@@ -18,8 +18,8 @@ from undergraph.groups.pool import Candidates, Pool
 from undergraph.limits import MATRIX_NODES
 from undergraph.memory import free_memory
 from undergraph.prepare import Prepared, Rows, prepare_rows
+from undergraph.prepare.columns import LEAST_ROWS
 from undergraph.prepare.shares import stand_in
-from undergraph.present.names import edge_ends
 from undergraph.problem import Options, silent
 from undergraph.result import Diagnostics, Recovery
 from undergraph.selection import select
@@ -77,21 +77,31 @@ def study(
     parts: Sequence[tuple[Ints, Floats]],
     n_effective: float,
     members: Mapping[Hashable, Ints],
+    *,
+    in_order: bool = False,
 ) -> Study:
     """Choose the model on `parts`, and fit it to each label's `members`.
 
     `whole` is the preparation of all rows, and each part is its active columns with their prepared values.
+    `in_order` says that the parts are the rows of `whole`, in order, and that members are consecutive. Unless there are
+    empty cells, which only a label's own rows may fill, the members then need no preparation of their own.
     """
     active = reduce(np.intersect1d, (columns for columns, _ in parts), whole.active)
     values = _filled([values[np.searchsorted(columns, active)] for columns, values in parts])
-    prepared = _correlated(whole, active, np.hstack(values), n_effective)
+    variables = np.hstack(values)
+    prepared = _correlated(whole, active, variables, n_effective)
     known = Diagnostics(set_aside=table.set_aside, notices=table.notices)
     pooled = replace(request.fit_prepared(prepared, replace(options, fdr=None), known), kinds=table.kinds)
 
     each, quietly, results = replace(request, like=pooled, warm=True), replace(options, progress=silent), {}
+    sliced = in_order and not np.isnan(whole.values).any()
     for label, rows in members.items():
         try:
-            results[label] = each.fit_table(some_rows(table, rows), quietly)
+            if sliced:
+                fit = each.fit_prepared(_slice(whole, variables, rows, n_effective), quietly, known)
+                results[label] = replace(fit, kinds=table.kinds)
+            else:
+                results[label] = each.fit_table(some_rows(table, rows), quietly)
         except InputError as error:
             raise InputError(f"In the rows of {label!r}: {error}") from None
         options.progress("Graphs", len(results), len(members))
@@ -135,7 +145,7 @@ def _correlated(whole: Rows, active: Ints, values: Floats, n_effective: float) -
         correlation = SampleCorrelation(n_effective, matrix=as_correlation(values @ values.T))
     else:
         correlation = SampleCorrelation(n_effective, factor=values / np.linalg.norm(values, axis=1, keepdims=True))
-    uneven = {whole.names[at]: "constant or redundant in some group" for at in np.setdiff1d(whole.active, active)}
+    uneven = {whole.names[at]: "constant or redundant in some of the rows" for at in np.setdiff1d(whole.active, active)}
     return Prepared(
         names=whole.names, active=active, units=whole.units, set_aside=whole.set_aside | uneven, steps=whole.steps,
         notices=whole.notices, recipe=whole.recipe, lost=lost, correlation=correlation, n_rows=n_rows,
@@ -143,10 +153,23 @@ def _correlated(whole: Rows, active: Ints, values: Floats, n_effective: float) -
     )  # fmt: skip
 
 
+def _slice(whole: Rows, variables: Floats, rows: Ints, n_effective: float) -> Prepared:
+    """Some consecutive `rows` of the table, in their own units. `variables` are all rows, standardised in parts."""
+    span = slice(*np.searchsorted(whole.source, [rows[0], rows[-1] + 1]))
+    if span.stop - span.start < LEAST_ROWS:
+        raise InputError(f"Fewer than {LEAST_ROWS} rows are left after preparation. Use a larger {spell('size')}.")
+    units, values, given = whole.units.copy(), variables[:, span], whole.values[:, span]
+    units[whole.active] *= given.std(axis=1)
+    varies = (np.ptp(given, axis=1) > 0) & values.any(axis=1)
+    worth = max(n_effective * values.shape[1] / variables.shape[1], 2)
+    return _correlated(replace(whole, units=units), whole.active[varies], values[varies], worth)
+
+
 def _pairs_among(results: Iterable[Recovery], active: Ints) -> Pairs:
     """The sorted distinct edges between `active` nodes, which are numbered among themselves."""
-    ends = np.sort(np.vstack([edge_ends(result) for result in results]), axis=1)
-    return np.unique(np.searchsorted(active, ends[np.isin(ends, active).all(axis=1)]), axis=0)
+    if len(active) < 2:
+        return no_pairs()
+    return pairs_from_keys(distinct(np.concatenate([pair_keys(as_start(result, active).pairs) for result in results])))
 
 
 def _without(part: Floats, scores: Floats) -> Floats:

@@ -134,7 +134,7 @@ def fit_windows(
         n_jobs=n_jobs,
         rng=rng,
     ) as options:
-        return _compare_windows(request, replace(table, in_time=table.in_time is not False), options, starts, int(size))
+        return _compare_windows(request, table, options, starts, int(size))
 
 
 def _request(method: str, factors: int | None, transform: bool, missing: Any) -> Request:
@@ -219,10 +219,10 @@ def _compare_windows(request: Request, table: Table, options: Options, starts: r
     members = {label: np.arange(at, at + size) for label, at in zip(clock[starts].tolist(), starts, strict=True)}
     whole = rows_of(request, table, options)
     parts = [(whole.active, run) for run in np.hsplit(whole.values, block_starts(len(whole.source))[1:])]
-    found = study(request, table, options, whole, parts, whole.n_effective - len(parts), members)
+    found = study(request, table, options, whole, parts, whole.n_effective - len(parts), members, in_order=True)
 
     with blas_threads(1):
-        pool = pooled(found.parts, found.candidates, in_time=bool(table.in_time))
+        pool = pooled(found.parts, found.candidates, in_time=table.in_time is not False)
         p_value, changes = find_changes(pool)
         splits = [change.sample for change in changes]
         periods, rows = list(map(standardised, np.hsplit(pool.variables, splits))), whole.source[splits]

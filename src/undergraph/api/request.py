@@ -6,12 +6,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from undergraph.api.assemble import assemble
 from undergraph.api.options import Names, RequiredSetAsideError, check_choice, restricted
 from undergraph.api.route import estimate_graph
-from undergraph.arrays import Floats, Ints, Pairs
+from undergraph.arrays import Floats, Ints, Pairs, locate
 from undergraph.errors import InputError, spell
 from undergraph.prepare import Prepared, Recipe, calibrated, prepare, prepare_covariance, without_sums
 from undergraph.prepare.columns import TALL_NODES
@@ -177,7 +176,7 @@ class Request:
         joins = allowed_joins(prepared.recipe, options)
         options = restricted(beyond_joins(options, joins), prepared.names, prepared.active)
         like = None if self.like is None else self.like.model
-        start = as_start(self.like, prepared.active) if self.like and self.warm else None
+        start = as_start(self.like, prepared.active) if self.like and self.warm and len(prepared.active) else None
         prepared, estimate = estimate_graph(
             prepared, options, method=self.method, n_factors=self.factors, like=like, start=start
         )
@@ -206,9 +205,11 @@ class Request:
 
 def as_start(result: Recovery, active: Ints) -> GraphEstimate:
     """A result's edges among the `active` nodes, which are numbered among themselves."""
-    first, second, weight = sp.find(sp.triu(result.adjacency[active][:, active]))
-    pairs = np.column_stack([first, second]).astype(np.int64)
-    return GraphEstimate(len(active), pairs, weight, result.diagnostics.route, filter=result.filter)
+    matrix = result.adjacency
+    ends = np.column_stack([np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr)), matrix.indices])
+    pairs, found = locate(active, ends)
+    kept = found.all(axis=1) & (ends[:, 0] < ends[:, 1])
+    return GraphEstimate(len(active), pairs[kept], matrix.data[kept], result.diagnostics.route, filter=result.filter)
 
 
 def allowed_joins(recipe: Recipe, options: Options) -> list[tuple[int, int, int]]:

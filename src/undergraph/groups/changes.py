@@ -7,7 +7,7 @@ import numpy as np
 
 from undergraph.arrays import Floats
 from undergraph.groups.homogeneity import LEVEL, p_value
-from undergraph.groups.influence import partial_correlations, standardised
+from undergraph.groups.influence import mean_square, partial_correlations, standardised
 from undergraph.groups.pool import Pool, block_starts
 
 
@@ -48,8 +48,9 @@ def _likeliest_split(influence: Floats, shortest: int) -> int:
     """
     n_samples = influence.shape[1]
     before = np.arange(shortest, n_samples - shortest + 1)
-    variance = np.mean(influence**2, axis=1)
-    sums = np.cumsum(influence[variance > 0], axis=1)[:, before - 1]
-    scores = sums**2 / variance[variance > 0, None] * (n_samples / before / (n_samples - before))
-    excess = np.maximum(scores - 2 * np.log(len(scores)), 0).sum(axis=0)
+    variance = mean_square(influence)
+    scores = np.cumsum(influence, axis=1)[:, shortest - 1 : n_samples - shortest] ** 2
+    scores /= np.where(variance > 0, variance, 1)[:, None]
+    scores *= n_samples / before / (n_samples - before)
+    excess = np.sum(scores - 2 * np.log(len(scores)), axis=0, where=scores > 2 * np.log(len(scores)))
     return int(before[np.argmax(excess if excess.any() else scores.sum(axis=0))])

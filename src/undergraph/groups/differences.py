@@ -1,13 +1,13 @@
 """Which pairs differ between two groups, and how sure each is."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from undergraph.arrays import Floats, Pairs
-from undergraph.groups.influence import partial_correlations
+from undergraph.groups.influence import mean_square, partial_correlations
 from undergraph.groups.pool import Candidates, Pool
 from undergraph.selection import EdgePrior, learn_prior
 
@@ -25,14 +25,14 @@ class Differences(NamedTuple):
     probability: Floats
 
 
-def compare(groups: Sequence[Floats], couples: Iterable[tuple[int, int]], pool: Pool) -> Iterator[Differences]:
+def compare(groups: Sequence[Floats], couples: Sequence[tuple[int, int]], pool: Pool) -> Iterator[Differences]:
     """For each couple of groups. All are estimated on one graph, so that a weight means the same in each."""
-    pairs, least_variance = pool.candidates.union, np.mean(pool.influence**2, axis=1)
+    pairs, least_variance = pool.candidates.union, mean_square(pool.influence)
     n_fitted = np.bincount(pairs.ravel())[pairs].max(axis=1) + 2
     weights, variances = np.empty((2, len(groups), len(pairs)))
-    for index, group in enumerate(groups):
+    for index, group in enumerate(groups if couples else ()):
         weights[index], influence = partial_correlations(group, pairs)
-        own, freedom = np.mean(influence**2, axis=1), group.shape[1] - n_fitted
+        own, freedom = mean_square(influence), group.shape[1] - n_fitted
         variance = np.maximum(own, least_variance) * pool.inflation / np.maximum(freedom, 1)
         variances[index] = np.where((own > 0) & (freedom > 0), variance, np.inf)
     for couple in map(list, couples):

@@ -24,7 +24,9 @@ def contrast_scores(influence: Floats, starts: Ints, inside: Mask) -> Floats:
     n_samples = influence.shape[1]
     n_inside = inside @ np.diff(starts, append=n_samples)
     n_outside = n_samples - n_inside
-    sums, squares = (np.add.reduceat(terms, starts, axis=1) for terms in (influence, influence**2))
+    blocks = np.hsplit(influence, starts[1:])
+    sums = np.column_stack([block.sum(axis=1) for block in blocks])
+    squares = np.column_stack([np.vecdot(block, block) for block in blocks])
     difference = sums @ inside.T / n_inside - sums @ ~inside.T / n_outside
     welch = squares @ inside.T / n_inside**2 + squares @ ~inside.T / n_outside**2
     variance = np.maximum(welch, squares.sum(axis=1, keepdims=True) / (n_inside * n_outside))
@@ -37,11 +39,11 @@ def _sum_p_value(influence: Floats, scores: Floats) -> float:
     With C the pairs' correlation, the sum has variance 2 tr(C^2). The estimate of that trace leaves out each
     sample's product with itself, which is sampling noise in C.
     """
-    lengths = np.linalg.norm(influence, axis=1)
+    lengths = np.sqrt(np.vecdot(influence, influence))
     unit = influence[lengths > 0] / lengths[lengths > 0, None]
     if not len(unit):
         return 1.0
-    trace = np.sum((unit @ unit.T) ** 2) - np.sum(np.vecdot(unit, unit, axis=0) ** 2)
+    trace = np.sum((unit @ unit.T) ** 2) - np.sum(np.einsum("ij,ij->j", unit, unit) ** 2)
     scale = max(trace / len(unit), 1)
     return float(chdtrc(len(unit) / scale, scores.sum(axis=0).max() / scale))
 

@@ -5,6 +5,7 @@ assume neither Gaussian tails nor that the graph is right.
 """
 
 import numpy as np
+import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Pairs
 
@@ -21,6 +22,10 @@ def standardised(variables: Floats) -> Floats:
     return centred / np.sqrt(np.where(variance > _NEGLIGIBLE, variance, np.inf))
 
 
+def mean_square(values: Floats) -> Floats:
+    return np.vecdot(values, values) / values.shape[1]
+
+
 def partial_correlations(variables: Floats, pairs: Pairs) -> tuple[Floats, Floats]:
     """Each pair's weight, and the samples' influences on it, shape (pairs, samples). `variables` are centred.
 
@@ -28,26 +33,28 @@ def partial_correlations(variables: Floats, pairs: Pairs) -> tuple[Floats, Float
     the mean of b_ij s_j / s_i and b_ji s_i / s_j, both of which are the partial correlation if the graph is Markov.
     A pair at a node that is constant, or that its neighbours determine, has no weight and no influence.
     """
-    n_samples = variables.shape[1]
+    (n_nodes, n_samples), n_arcs = variables.shape, 2 * len(pairs)
     node, neighbour = np.concatenate([pairs, pairs[:, ::-1]]).T
-    degree = np.bincount(node, minlength=len(variables))
-    by_node = np.argsort(node, kind="stable")
-    slope, influence = np.empty(len(node)), np.empty((len(node), n_samples))
-    residual = variables.copy()
-    for size in np.unique(degree[node]):
-        arcs = by_node[degree[node[by_node]] == size].reshape(-1, size)
+    degree = np.bincount(node, minlength=n_nodes)[node]
+    order = np.lexsort([node, degree])
+    slope, terms = np.empty(n_arcs), np.zeros((n_arcs + n_nodes, n_samples))
+    on_slopes, residual = terms[:n_arcs], terms[n_arcs:]
+    for size, first, count in zip(*np.unique(degree[order], return_index=True, return_counts=True), strict=True):
+        arcs = order[first : first + count].reshape(-1, size)
         targets, predictors = node[arcs[:, 0]], variables[neighbour[arcs]]
-        levers = np.linalg.pinv(predictors @ predictors.mT / n_samples, _NEGLIGIBLE, hermitian=True) @ predictors
+        inverse = np.linalg.inv(predictors @ predictors.mT / n_samples + _NEGLIGIBLE * np.eye(size))
+        levers = np.matmul(inverse, predictors, out=on_slopes[first : first + count].reshape(predictors.shape))
         slope[arcs] = np.vecdot(levers, variables[targets, None]) / n_samples
-        residual[targets] -= (slope[arcs][:, None] @ predictors)[:, 0]
-        influence[arcs] = levers * residual[targets, None]
+        residual[targets] = variables[targets] - (slope[arcs][:, None] @ predictors)[:, 0]
+        levers *= residual[targets, None]
 
-    variance = np.vecdot(residual, residual) / n_samples
-    varies = variance > _NEGLIGIBLE
-    spread = np.sqrt(np.where(varies, variance, 1))
-    units = spread[neighbour] / spread[node] * (varies[node] & varies[neighbour]) / 2
+    variance = np.square(residual, out=residual).mean(axis=1)
+    variance[variance < _NEGLIGIBLE] = np.inf
+    known = np.isfinite(variance[node] + variance[neighbour])
+    units = np.sqrt(np.divide(variance[neighbour], variance[node], out=np.zeros(n_arcs), where=known)) / 2
     forward, backward = np.split(slope * units, 2)
-    influence *= units[:, None]
-    on_log_spread = (residual / spread[:, None]) ** 2 / 2
-    through_spreads = (forward - backward)[:, None] * (on_log_spread[pairs[:, 1]] - on_log_spread[pairs[:, 0]])
-    return forward + backward, influence[: len(pairs)] + influence[len(pairs) :] + through_spreads
+    # A pair's influence has four terms: through its two slopes, and through its two residual variances.
+    through_variances = ([-1, 1] * (forward - backward)[:, None] / 2 / variance[pairs]).T.ravel()
+    places = np.arange(2 * n_arcs) % max(len(pairs), 1), np.concatenate([np.argsort(order), n_arcs + node])
+    mixing = sp.csr_array((np.concatenate([units, through_variances]), places), (len(pairs), len(terms)))
+    return forward + backward, mixing @ terms

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from undergraph.arrays import Floats, Ints, Pairs
-from undergraph.groups.influence import partial_correlations
+from undergraph.groups.influence import mean_square, partial_correlations
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ def _serial_inflation(influence: Floats) -> Floats:
     starts = block_starts(influence.shape[1])
     length = influence.shape[1] / len(starts)
     steps = np.diff(np.add.reduceat(influence, starts, axis=1))
-    independent = 2 * length * np.vecdot(influence, influence) / influence.shape[1]
-    ratio = np.divide(np.mean(steps**2, axis=1), independent, out=np.ones(len(steps)), where=independent > 0)
+    independent = 2 * length * mean_square(influence)
+    ratio = np.divide(mean_square(steps), independent, out=np.ones(len(steps)), where=independent > 0)
     if ratio.any():
         noise = 3 * np.mean(ratio**2) / (len(starts) + 3)
         ratio -= (ratio - ratio.mean()) * noise / max(ratio.var(), noise)
