@@ -209,7 +209,8 @@ def as_start(result: Recovery, active: Ints) -> GraphEstimate:
     ends = np.column_stack([np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr)), matrix.indices])
     pairs, found = locate(active, ends)
     kept = found.all(axis=1) & (ends[:, 0] < ends[:, 1])
-    return GraphEstimate(len(active), pairs[kept], matrix.data[kept], result.diagnostics.route, filter=result.filter)
+    noise = np.full(np.count_nonzero(kept), (result.diagnostics.n_effective or 1) ** -0.5)
+    return GraphEstimate(len(active), pairs[kept], matrix.data[kept], "", std_error=noise, filter=result.filter)
 
 
 def allowed_joins(recipe: Recipe, options: Options) -> list[tuple[int, int, int]]:
