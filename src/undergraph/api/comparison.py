@@ -1,6 +1,8 @@
 """What groups and windows share: one preparation and one model, a fit of each set of rows, and their differences."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -9,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from undergraph.api.request import Request, as_start, some_rows
-from undergraph.arrays import Floats, Ints, Pairs, distinct, no_pairs, pair_keys, pairs_from_keys
+from undergraph.arrays import Floats, Ints, Pairs, distinct, locate, no_pairs, pair_keys, pairs_from_keys
 from undergraph.covariance import SampleCorrelation, as_correlation
 from undergraph.errors import InputError, spell
 from undergraph.groups.differences import compare
@@ -64,6 +66,14 @@ class Study:
         return table.iloc[order].reset_index(drop=True)
 
 
+@contextmanager
+def blamed_on(label: Hashable) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In the rows of {label!r}: {error}") from None
+
+
 def rows_of(request: Request, table: Table, options: Options, **settings: Any) -> Rows:
     """The prepared rows, with their empty cells left empty."""
     return prepare_rows(table.values, table.names, **request.preparation(table, options) | settings, fill=False)
@@ -73,44 +83,42 @@ def study(
     request: Request,
     table: Table,
     options: Options,
-    whole: Rows,
-    parts: Sequence[tuple[Ints, Floats]],
-    n_effective: float,
     members: Mapping[Hashable, Ints],
-    *,
-    in_order: bool = False,
+    whole: Rows,
+    parts: Sequence[Rows] | Ints,
 ) -> Study:
-    """Choose the model on `parts`, and fit it to each label's `members`.
+    """Choose the model on the parts, each standardised by itself, and fit it to each label's rows in `members`.
 
-    `whole` is the preparation of all rows, and each part is its active columns with their prepared values.
-    `in_order` says that the parts are the rows of `whole`, in order, and that members are consecutive. Unless there are
-    empty cells, which only a label's own rows may fill, the members then need no preparation of their own.
+    `whole` is the preparation of all rows. `parts` is that of each part, or the part that each row of `whole` is in.
+    In the second case a label's rows are taken from `whole` too, unless they must fill empty cells by themselves.
     """
-    active = reduce(np.intersect1d, (columns for columns, _ in parts), whole.active)
-    values = _filled([values[np.searchsorted(columns, active)] for columns, values in parts])
-    variables = np.hstack(values)
-    prepared = _correlated(whole, active, variables, n_effective)
+    if isinstance(parts, np.ndarray):
+        active, n_effective = whole.active, max(whole.n_effective - parts.max(), 2)
+        values = _filled([whole.values[:, parts == part] for part in range(parts.max() + 1)])
+        variables = np.hstack(values)[:, np.argsort(np.argsort(parts, kind="stable"))]
+    else:
+        active = reduce(np.intersect1d, (part.active for part in parts), whole.active)
+        values = _filled([part.values[np.searchsorted(part.active, active)] for part in parts])
+        variables, n_effective = np.hstack(values), sum(part.n_effective for part in parts)
     known = Diagnostics(set_aside=table.set_aside, notices=table.notices)
-    pooled = replace(request.fit_prepared(prepared, replace(options, fdr=None), known), kinds=table.kinds)
+    prepared = _correlated(whole, active, variables, n_effective)
+    pooled = replace(request.fit_prepared(prepared, options, known), kinds=table.kinds)
 
     each, quietly, results = replace(request, like=pooled, warm=True), replace(options, progress=silent), {}
-    sliced = in_order and not np.isnan(whole.values).any()
+    from_whole = isinstance(parts, np.ndarray) and not np.isnan(whole.values).any()
     for label, rows in members.items():
-        try:
-            if sliced:
-                fit = each.fit_prepared(_slice(whole, variables, rows, n_effective), quietly, known)
-                results[label] = replace(fit, kinds=table.kinds)
+        with blamed_on(label):
+            if from_whole:
+                fit = each.fit_prepared(_some_of(whole, variables, rows, n_effective), quietly, known)
             else:
-                results[label] = each.fit_table(some_rows(table, rows), quietly)
-        except InputError as error:
-            raise InputError(f"In the rows of {label!r}: {error}") from None
+                fit = each.fit_table(some_rows(table, rows), quietly)
+        results[label] = replace(fit, kinds=table.kinds)
         options.progress("Graphs", len(results), len(members))
 
     test = pooled.diagnostics.goodness_of_fit
     union = _pairs_among([pooled, *results.values()], active)
-    candidates = Candidates(
-        _pairs_among([pooled], active), union, len(active) * (len(active) - 1) // 2, max(test.ratio, 1) if test else 1
-    )
+    n_pairs, misfit = max(math.comb(len(active), 2), 1), max(test.ratio, 1) if test else 1
+    candidates = Candidates(_pairs_among([pooled], active), union, n_pairs, misfit)
     if (needed := _BYTES_PER_INFLUENCE * len(union) * prepared.n_rows) > free_memory():
         raise InputError(
             f"Comparing {len(union):,} pairs over {prepared.n_rows:,} rows takes {needed / 1e9:,.1f} GB, more than is "
@@ -153,12 +161,12 @@ def _correlated(whole: Rows, active: Ints, values: Floats, n_effective: float) -
     )  # fmt: skip
 
 
-def _slice(whole: Rows, variables: Floats, rows: Ints, n_effective: float) -> Prepared:
-    """Some consecutive `rows` of the table, in their own units. `variables` are all rows, standardised in parts."""
-    span = slice(*np.searchsorted(whole.source, [rows[0], rows[-1] + 1]))
-    if span.stop - span.start < LEAST_ROWS:
-        raise InputError(f"Fewer than {LEAST_ROWS} rows are left after preparation. Use a larger {spell('size')}.")
-    units, values, given = whole.units.copy(), variables[:, span], whole.values[:, span]
+def _some_of(whole: Rows, variables: Floats, rows: Ints, n_effective: float) -> Prepared:
+    """Some `rows` of the table, in their own units. `variables` are the rows of `whole`, standardised in parts."""
+    places, kept = locate(whole.source, rows)
+    if np.count_nonzero(kept) < LEAST_ROWS:
+        raise InputError(f"Preparation leaves fewer than {LEAST_ROWS}, as the rest are blank or repeat others.")
+    units, values, given = whole.units.copy(), variables[:, places[kept]], whole.values[:, places[kept]]
     units[whole.active] *= given.std(axis=1)
     varies = (np.ptp(given, axis=1) > 0) & values.any(axis=1)
     worth = max(n_effective * values.shape[1] / variables.shape[1], 2)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from undergraph.api.comparison import rows_of, study
+from undergraph.api.comparison import blamed_on, rows_of, study
 from undergraph.api.options import NamedPairs, Names, Seed, check_choice, solver_options
 from undergraph.api.progress import progress_reporter
 from undergraph.api.request import Request, some_rows
@@ -175,13 +175,13 @@ def _compare_groups(request: Request, table: Table, options: Options) -> Recover
     interleaved = np.count_nonzero(np.diff(recordings)) >= len(np.unique(recordings))
     whole = rows_of(request, table, options, **{"labels": codes[:, None]} if interleaved else {"segments": recordings})
     if interleaved and whole.in_time:  # A group's rows have their past in other groups.
-        parts = [(whole.active, whole.values[:, codes[whole.source] == code]) for code in range(len(labels))]
-        n_effective, ranked = whole.n_effective, False
+        found, ranked = study(request, table, options, members, whole, codes[whole.source]), False
     else:
-        each = [rows_of(request, some_rows(table, rows), options, like=whole.recipe) for rows in members.values()]
-        parts = [(rows.active, rows.values) for rows in each]
-        n_effective, ranked = sum(rows.n_effective for rows in each), whole.recipe.ranked
-    found = study(request, table, options, whole, parts, n_effective, members)
+        parts = []
+        for label, rows in members.items():
+            with blamed_on(label):
+                parts.append(rows_of(request, some_rows(table, rows), options, like=whole.recipe))
+        found, ranked = study(request, table, options, members, whole, parts), whole.recipe.ranked
 
     ranker = partial(_ranked_afresh, ranked is True or np.isin(found.active, ranked)[:, None]) if ranked else None
     with blas_threads(1):
@@ -218,8 +218,8 @@ def _compare_windows(request: Request, table: Table, options: Options, starts: r
     clock = table.stamps if dated else pd.RangeIndex(table.values.shape[0])
     members = {label: np.arange(at, at + size) for label, at in zip(clock[starts].tolist(), starts, strict=True)}
     whole = rows_of(request, table, options)
-    parts = [(whole.active, run) for run in np.hsplit(whole.values, block_starts(len(whole.source))[1:])]
-    found = study(request, table, options, whole, parts, whole.n_effective - len(parts), members, in_order=True)
+    runs = np.digitize(np.arange(len(whole.source)), block_starts(len(whole.source))[1:])
+    found = study(request, table, options, members, whole, runs)
 
     with blas_threads(1):
         pool = pooled(found.parts, found.candidates, in_time=table.in_time is not False)

@@ -46,21 +46,24 @@ def compare(groups: Sequence[Floats], couples: Sequence[tuple[int, int]], pool: 
 def _probability(weights: Floats, variances: Floats, candidates: Candidates, n_samples: int) -> Floats:
     """The posterior probability that a pair's two weights differ, by empirical Bayes.
 
-    A pair is absent from both groups, has one weight in both, is in the first alone, is in the second alone, or has
-    two unrelated weights. The shares of these states are learnt from all pairs, those outside the union counting as
-    absent: so a pair that was chosen for its luck in one group faces the odds against any such pair. Half of the
-    prior on weights is learnt from the clear edges, and half is a broad normal, for those too weak to be clear.
+    A pair is absent from both groups, or has one weight in both; or it is in the first alone, is in the second alone,
+    changes sign, or has two unrelated weights. The shares of these states are learnt from all pairs, those outside the
+    union counting as absent: so a pair that was chosen for its luck in one group faces the odds against any such pair.
+
+    Half of the prior on weights is learnt from the clear edges, and half is a broad normal, for those too weak to be
+    clear. Unrelated weights have the broad one alone: two draws from a narrow one could not be told from one weight.
     """
     errors = np.sqrt(variances)
-    mean_variance = 1 / np.sum(1 / variances, axis=0)
-    mean = np.sum(weights / variances, axis=0) * mean_variance
-    learnt = learn_prior(weights.ravel(), errors.ravel(), 2 * candidates.n_pairs, n_samples).slab
-    slab = np.vstack([learnt, [1, 0, np.mean(weights**2)]])
+    mean_error = np.sum(1 / variances, axis=0) ** -0.5
+    mean, mirrored_mean = [[1, 1], [1, -1]] @ (weights / variances) * mean_error**2
+    broad = np.array([[1, 0, np.mean(weights**2)]])
+    slab = np.vstack([learn_prior(weights.ravel(), errors.ravel(), 2 * candidates.n_pairs, n_samples).slab, broad])
     slab[:, 0] /= slab[:, 0].sum()
     log_bayes_factor = EdgePrior(0, slab).posterior_log_odds
-    first, second = map(log_bayes_factor, weights, errors)
-    absent = (mean**2 / mean_variance * (1 - 1 / candidates.misfit) - np.log(candidates.misfit)) / 2
-    states = np.array([absent, log_bayes_factor(mean, np.sqrt(mean_variance)), first, second, first + second])
+    absent = ((mean / mean_error) ** 2 * (1 - 1 / candidates.misfit) - np.log(candidates.misfit)) / 2
+    same, opposite = log_bayes_factor(mean, mean_error), log_bayes_factor(mirrored_mean, mean_error)
+    unrelated = np.add(*map(EdgePrior(0, broad).posterior_log_odds, weights, errors))
+    states = np.array([absent, same, *map(log_bayes_factor, weights, errors), opposite, unrelated])
 
     settled = np.full(len(states), 1 / len(states))  # One pair's worth, so that no share falls to zero.
     settled[0] += candidates.n_pairs - len(mean)
