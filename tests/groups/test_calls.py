@@ -8,6 +8,7 @@ import undergraph as ug
 from benchmarks.suites.groups import differing, planted
 
 pytestmark = pytest.mark.filterwarnings("error")
+PLAIN = {"method": "markov", "factors": 0}
 FOUR = [(0, 1), (1, 0), (1, -1), (0, 1)]
 
 
@@ -36,9 +37,10 @@ def test_only_the_odd_one_of_three_groups_differs():
 
 def test_fdr_bounds_the_expected_false_share():
     samples, by, _ = draw(FOUR * 3, (350, 350))
-    loose, strict = (ug.fit_groups(samples, by, fdr=fdr).differences for fdr in (None, 0.002))
-    assert 0 < len(strict) < len(loose)
-    assert (1 - strict["probability"]).mean() <= 0.002
+    loose, strict = (ug.fit_groups(samples, by, fdr=fdr) for fdr in (None, 0.002))
+    assert 0 < len(strict.differences) < len(loose.differences) and strict.p_value == loose.p_value
+    assert strict[0].adjacency.nnz == 2 * len(strict[0].edges) < loose[0].adjacency.nnz
+    assert (1 - strict.differences["probability"]).mean() <= 0.002
 
 
 def shares(samples, by, rng):
@@ -65,16 +67,27 @@ HARMLESS = {
 def test_what_is_no_difference(case):
     samples, by, _ = draw([], (700, 1300))
     samples = HARMLESS[case](samples, by, np.random.default_rng(1))
-    for result in (ug.fit_groups(samples, by), ug.fit_windows(samples, 500, 500)):
+    for result in (ug.fit_groups(samples, by, **PLAIN), ug.fit_windows(samples, 500, 500, **PLAIN)):
         assert result.p_value > 0.05 and result.differences.empty
-        assert result.pooled.diagnostics.n_factors == 0
         assert all(len(each.edges) > 25 for each in result.values())
+
+
+def test_a_shift_of_means_is_no_factor():
+    samples, by, _ = draw([])
+    plain, shifted = (ug.fit_groups(samples + shift * by[:, None], by).pooled for shift in (0, 3))
+    assert shifted.model.name == plain.model.name
+    assert ug.simulate.compare(shifted, plain).errors <= 1
 
 
 def test_a_factor_that_grows_is_no_difference():
     samples, by, _ = draw([], n_nodes=40)
     rng = np.random.default_rng(1)
-    result = ug.fit_groups(samples + np.outer(rng.normal(size=len(by)) * (1 + by), rng.uniform(0.7, 1.3, 40)), by, factors=1)
+    result = ug.fit_groups(
+        samples + np.outer(rng.normal(size=len(by)) * (1 + by), rng.uniform(0.7, 1.3, 40)),
+        by,
+        method="markov",
+        factors=1,
+    )
     assert result.p_value > 0.05 and result[1].diagnostics.n_factors == 1
 
 

@@ -11,7 +11,17 @@ import numpy as np
 import pandas as pd
 
 from undergraph.api.request import Request, as_start, some_rows
-from undergraph.arrays import Floats, Ints, Pairs, distinct, locate, no_pairs, pair_keys, pairs_from_keys
+from undergraph.arrays import (
+    Floats,
+    Ints,
+    Pairs,
+    distinct,
+    locate,
+    no_pairs,
+    pair_keys,
+    pairs_from_keys,
+    symmetric_matrix,
+)
 from undergraph.covariance import SampleCorrelation, as_correlation
 from undergraph.errors import InputError, spell
 from undergraph.groups.differences import compare
@@ -22,6 +32,7 @@ from undergraph.memory import free_memory
 from undergraph.prepare import Prepared, Rows, prepare_rows
 from undergraph.prepare.columns import LEAST_ROWS
 from undergraph.prepare.shares import stand_in
+from undergraph.present.names import ends_of
 from undergraph.problem import Options, silent
 from undergraph.result import Diagnostics, Recovery
 from undergraph.selection import select
@@ -102,9 +113,10 @@ def study(
         variables, n_effective = np.hstack(values), sum(part.n_effective for part in parts)
     known = Diagnostics(set_aside=table.set_aside, notices=table.notices)
     prepared = _correlated(whole, active, variables, n_effective)
-    pooled = replace(request.fit_prepared(prepared, options, known), kinds=table.kinds)
+    uncut = replace(options, fdr=None)
+    pooled = replace(request.fit_prepared(prepared, uncut, known), kinds=table.kinds)
 
-    each, quietly, results = replace(request, like=pooled, warm=True), replace(options, progress=silent), {}
+    each, quietly, results = replace(request, like=pooled, warm=True), replace(uncut, progress=silent), {}
     from_whole = isinstance(parts, np.ndarray) and not np.isnan(whole.values).any()
     for label, rows in members.items():
         with blamed_on(label):
@@ -127,7 +139,16 @@ def study(
     if pooled.factor_loadings is not None:
         scorer = np.linalg.pinv(pooled.factor_loadings[active] / whole.units[active, None])
         values = [_without(part, scorer @ part) for part in values]
+    if options.fdr is not None:
+        pooled, results = _cut(pooled, options.fdr), {label: _cut(fit, options.fdr) for label, fit in results.items()}
     return Study(table, options, pooled, results, active, values, candidates)
+
+
+def _cut(result: Recovery, fdr: float) -> Recovery:
+    """The cut comes after the choice of candidates, so that it changes no test and no probability."""
+    edges = result.edges[select(result.edges["probability"].to_numpy(), fdr)].reset_index(drop=True)
+    adjacency = symmetric_matrix(len(result.nodes), ends_of(result.nodes, edges), edges["weight"].to_numpy())
+    return replace(result, edges=edges, adjacency=adjacency)
 
 
 def _filled(parts: Sequence[Floats]) -> list[Floats]:
