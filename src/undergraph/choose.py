@@ -16,7 +16,7 @@ MAX_DENSITY = 0.6
 _REPLACEMENT = 1.5
 """The edges that a true filter removes are weak echoes of its paths. One that removes sizeable edges, as it can on a
 band, a clique or a DAG, gets no credit for an edge whose squared weight is 2/3 of the mean."""
-_TRADING = 6.0
+_TRADING = 5.0
 """At a node that keeps an edge, a loading may only stand in for other edges, as on a smooth field or among ratings
 of one thing. So it costs about double there. On real tables factors gain up to 5 a node; planted ones gain from 8."""
 

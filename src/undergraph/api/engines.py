@@ -39,7 +39,7 @@ class Engines:
 
     def markov(self, start: GraphEstimate | None = None, *, tested: bool = True) -> GraphEstimate:
         """The Markov graph, whatever the data make of it."""
-        found = fit_markov(self.correlation, self.options, self._screen, start=None if start is None else start.pairs)
+        found = fit_markov(self.correlation, self.options, self._screen, start=start)
         return self._tested(found) if tested or self.n_nodes <= SMALL_NODES else found
 
     @cached_property

@@ -70,21 +70,21 @@ class Alternation:
 
         The modes of a smooth field fall off without a gap, and would otherwise all pass for factors.
         """
-        split, count = None, self._widest_gap(self._spikes.strength[: self.n_spikes + 1])
-        while count:
-            trial = self._settled(self._principal(count), prune=True)
-            if trial.count <= (split.count if split else 0):
+        if not self.n_spikes:
+            return None
+        split, count = self._settled(self._principal(self.n_spikes), prune=True), 0
+        while further := self._widest_gap(split.components.strength[count : self.n_spikes + 1]):
+            if count + further != split.count:
+                split = self._settled(self._principal(count + further), prune=True)
+                split = self.against(split.precision, Split(None, self._spikes, split.count))
+            if split.count <= count:
                 break
-            split = self.against(trial.precision, Split(None, self._spikes, trial.count))
-            beyond = split.components.strength[split.count : self.n_spikes + 1]
-            further = self._widest_gap(np.maximum(beyond, self.noise_edge))
-            count = further and split.count + further
-        return split
+            count = split.count
+        return split if count and split.count == count else None
 
-    @staticmethod
-    def _widest_gap(strength: Floats) -> int:
+    def _widest_gap(self, strength: Floats) -> int:
         """How many of the falling strengths lie above the widest gap; 0 if there is no clear one."""
-        ratios = strength[:-1] / strength[1:]
+        ratios = strength[:-1] / np.maximum(strength[1:], self.noise_edge)
         return int(np.argmax(ratios)) + 1 if len(ratios) and ratios.max() > _ABOVE_NOISE else 0
 
     def remainder(self, split: Split) -> tuple[SampleCorrelation, Floats]:

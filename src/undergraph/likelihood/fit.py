@@ -7,17 +7,28 @@ import numpy as np
 from undergraph.covariance import SampleCorrelation
 from undergraph.likelihood.forms import FormSearch
 from undergraph.likelihood.model import MARKOV, POWER, Form, Point
+from undergraph.likelihood.objective import CovarianceFit
 from undergraph.likelihood.report import describe
-from undergraph.likelihood.starts import resumed
+from undergraph.likelihood.starts import inverted_weights, resumed
+from undergraph.limits import TINY_NODES
 from undergraph.problem import GraphEstimate, Options
-from undergraph.search import PairSpace, profile_out, refine
+from undergraph.search import PairSpace, penalised_deviance, profile_out, refine, search
 
 
 def fit_markov_likelihood(correlation: SampleCorrelation, options: Options, start: GraphEstimate) -> GraphEstimate:
-    """Maximum likelihood over the graph, with the Markov filter, from a cheaper solver's answer."""
+    """Maximum likelihood over the graph, with the Markov filter, from a cheaper solver's answer.
+
+    A tiny graph is searched from the inverse of the correlation too, which sees the edges that cancel a path.
+    """
+    matrix, n_samples = correlation.matrix, correlation.n_samples
     space = PairSpace.allowed_by(options, correlation.n_nodes)
-    fit = resumed(correlation.matrix, correlation.n_samples, space, start, MARKOV).polished_again()
-    return describe(*refine(fit, space, correlation.n_samples))
+    fit = resumed(matrix, n_samples, space, start, MARKOV).polished_again()
+    if space.n_nodes < TINY_NODES and (weights := inverted_weights(matrix, n_samples, space, -1.0)).any():
+        other = CovarianceFit.starting_from(matrix, n_samples, space, MARKOV, weights, np.empty(0))
+        if (other.support != fit.support).any():
+            climbed = (search(each, space, n_samples) for each in (fit, other.polished_again()))
+            fit = min(climbed, key=lambda each: penalised_deviance(each, space, n_samples))
+    return describe(*refine(fit, space, n_samples))
 
 
 def fit_filter_likelihood(

@@ -9,7 +9,7 @@ from undergraph.arrays import Floats
 from undergraph.filters import Operator
 from undergraph.likelihood.model import POWER, Form
 from undergraph.likelihood.objective import CovarianceFit
-from undergraph.likelihood.starts import logarithm_weights, recast, resumed, two_step_weights
+from undergraph.likelihood.starts import inverted_weights, recast, resumed, two_step_weights
 from undergraph.limits import TINY_NODES
 from undergraph.problem import GraphEstimate, Progress, silent
 from undergraph.search import PairSpace, penalised_deviance, refine, search
@@ -62,7 +62,7 @@ class FormSearch:
         """The best graph and form, or None if the graph does not stay within `max_edges`."""
         self.progress(_STAGE, 0, 3)
         fits = [resumed(self.correlation, self._first_samples, self.space, start) for start in starts]
-        fits.append(self._start(POWER, logarithm_weights(self.correlation, self._first_samples, self.space), [0.0]))
+        fits.append(self._start(POWER, inverted_weights(self.correlation, self._first_samples, self.space, 0.0), [0.0]))
         best, *others = sorted(fits, key=price)
         best = best.polished_again()
         others = [fit.polished_again(rival=best.deviance + 100) for fit in others]

@@ -32,10 +32,6 @@ def inverted_weights(correlation: Floats, n_samples: float, space: PairSpace, sh
     return np.where(clear, weights, 0.0) * _largest(sizes, 3 * n_nodes)
 
 
-def logarithm_weights(correlation: Floats, n_samples: float, space: PairSpace) -> Floats:
-    return inverted_weights(correlation, n_samples, space, 0.0)
-
-
 def resumed(
     correlation: Floats, n_samples: float, space: PairSpace, start: GraphEstimate, form: Form | None = None
 ) -> CovarianceFit:

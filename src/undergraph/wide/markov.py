@@ -143,8 +143,8 @@ def fit_markov(
     options: Options,
     screen: Screen | None = None,
     *,
-    start: Pairs | None = None,
     give_up_at: float | None = None,
+    start: GraphEstimate | None = None,
 ) -> GraphEstimate:
     """The graph of conditional dependences, with partial correlations as weights.
 
@@ -160,7 +160,7 @@ def fit_markov(
             search.max_edges = min(give_up_at, _MAX_EDGES_PER_NODE * correlation.n_nodes) + len(options.required)
             search.is_pointless = partial(is_patched, correlation, options=options, times=2)
         if start is not None:
-            search.start_from(start)
+            search.follow(start)
         probability = expit(search.run(_Candidates(correlation, options, screen)))
         if not (keep := (probability > 0.5) | search.abandoned).all():
             is_edge = search.is_edge.copy()

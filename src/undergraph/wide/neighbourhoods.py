@@ -12,7 +12,7 @@ import numpy as np
 
 from undergraph.arrays import Floats, Ints, Mask, Pairs, distinct, locate, pair_keys, pairs_from_keys
 from undergraph.compiled import kernel
-from undergraph.problem import Options
+from undergraph.problem import GraphEstimate, Options
 from undergraph.selection import EdgePrior, learn_prior, vague_prior
 from undergraph.selection.structure import StructurePrior, learn_structure
 from undergraph.wide.regressions import Regressions
@@ -64,6 +64,7 @@ class Search:
         self.is_pointless: Callable[[Pairs, Floats], bool] | None = None
         """Given the edges and their weights, whether to abandon the search. More than `max_edges` do that too."""
         self.abandoned = False
+        self._rounds = _ROUNDS
         self._prior_on_scores = False
         self._scored_at = np.empty(0, np.int32)
         self._changed_at = np.zeros(self.n_nodes, np.int32)
@@ -77,6 +78,14 @@ class Search:
         keys = np.union1d(pair_keys(edges), self._required)
         self.consider(keys)
         self.set_edges(locate(keys, self.keys)[1])
+
+    def follow(self, graph: GraphEstimate) -> None:
+        """Start from the graph of more rows, and keep the prior that it teaches, which saves the rounds of learning."""
+        self.start_from(graph.pairs)
+        if graph.std_error is not None:
+            prior = learn_prior(graph.weight, graph.std_error, self.n_pairs, self.regressions.n_samples)
+            if len(prior.slab):
+                self.prior, self._rounds = prior, 0
 
     def edges(self) -> Pairs:
         return pairs_from_keys(self.keys[self.is_edge])
@@ -101,7 +110,7 @@ class Search:
         self.consider(candidates(self.regressions.degree))
         active, offset = self._active(None)
         log_odds = self._settle(active, offset, self.prior)
-        for round_ in range(_ROUNDS):
+        for round_ in range(self._rounds):
             if self._abandons():
                 break
             self.options.progress(_STAGE, round_, _ROUNDS)
