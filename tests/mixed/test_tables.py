@@ -106,7 +106,9 @@ def test_a_saved_result_serves_for_other_rows(result, tmp_path):
 def test_empty_cells_in_a_go_between_make_no_shortcut():
     table = farm(4000)
     gaps = np.random.default_rng(4).random(table.shape) < [0.1, 0, 0, 0.3, 0.3, 0.1]
-    assert edges(ug.fit(table.mask(gaps))) == FARM
+    whole, found = ug.fit(table), ug.fit(table.mask(gaps))
+    assert edges(found) == FARM
+    assert found.adjacency[3, 4] == pytest.approx(whole.adjacency[3, 4], abs=0.05)
 
 
 def test_rows_without_a_number_still_count():

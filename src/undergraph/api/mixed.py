@@ -62,9 +62,10 @@ def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
     joins = [(numeric[column], numeric[twin], sign) for column, twin, sign in joins]
     restricted(beyond_joins(options, joins), table.names, np.union1d(nominal[varies], active))
 
+    centred = scores is None or scores.recipe.own_means
     links = Links(
         nominal[varies], classes[varies], active, values, options,
-        segments=None if table.segments is None else table.segments[rows],
+        segments=table.segments[rows] if table.segments is not None and centred else None,
         covariates=None if table.covariates is None else table.covariates[rows], in_time=in_time and request.transform,
     )  # fmt: skip
     given = np.intersect1d(stored["given"], links.nominal).astype(int) if stored else links.conditions()

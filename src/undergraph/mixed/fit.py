@@ -81,7 +81,7 @@ def fit_blocks(design: Design, options: Options, n_pairs: int, targets: Ints | N
     list(map_tasks(Neighbourhood.confirm, tasks, options, stage="Testing their edges", local=True))
     trusted = gathered("trusted")
     evidence = surprise(np.minimum(dof + trusted * excess / spread, trusted * statistic), dof)
-
+    evidence = np.where(chosen, evidence, np.minimum(evidence, np.fmin(evidence, evidence.T)))  # It was not tested.
     for node in fits.keys() & set(nominal):
         _defer_to_numbers(evidence, fits[node], design)
     weaker, stronger = np.fmin(evidence, evidence.T), np.fmax(evidence, evidence.T)
@@ -95,13 +95,7 @@ def fit_blocks(design: Design, options: Options, n_pairs: int, targets: Ints | N
     probability[numbers, numbers] = among_numbers
     probability[required], probability[banned] = 1, 0
 
-    narrower = np.minimum.outer(design.widths, design.widths)
-    sizes = np.sqrt(np.clip(excess / np.maximum(n_samples * narrower - dof, 1), 0, 1))
-    weight = _mean_of_sides(sizes)
-    # Many columns together predict a category well, which leaves little for each one: the number's side is kept.
-    mixed = np.not_equal.outer(*[np.arange(n_nodes) < design.n_nominal] * 2)
-    weight[mixed] = np.fmax(sizes, sizes.T)[mixed]
-    std_error = (1 - weight**2) / np.sqrt(_mean_of_sides(n_samples) * narrower)
+    weight, std_error = _strengths(design, excess, n_samples)
     refuted = (np.fmin(trusted, trusted.T) < 0.5) & (probability <= 0.5)
     return BlockGraph(weight, std_error, probability, refuted, overall, fits)
 
@@ -149,6 +143,23 @@ def _defer_to_numbers(evidence: Floats, fit: Neighbourhood, design: Design) -> N
     own[doubtful] = np.fmin(own, evidence[:, fit.target])[doubtful]
     if fit.is_full:
         own[design.n_nominal :] = np.nan
+
+
+def _strengths(design: Design, excess: Floats, n_samples: Floats) -> tuple[Floats, Floats]:
+    """Cramer's V with its rough error, from each side's statistic above the null, restored for empty cells.
+
+    It is the mean of the two sides. Many numbers together predict a category well, which leaves little for each
+    one, so between those kinds the greater side is kept.
+    """
+    seen = (design.classes >= 0).astype(np.float32)
+    shared = np.ones(excess.shape) if seen.all() else np.maximum(seen @ seen.T, 1) / seen.shape[1]
+    attenuation = shared / np.sqrt(np.outer(shared.diagonal(), shared.diagonal()))
+    narrower = np.minimum.outer(design.widths, design.widths)
+    greatest = np.maximum(n_samples * narrower - np.outer(design.widths, design.widths), 1) * attenuation**2
+    sizes = np.sqrt(np.clip(excess / greatest, 0, 1))
+    is_nominal = np.arange(len(sizes)) < design.n_nominal
+    weight = np.where(is_nominal != is_nominal[:, None], np.fmax(sizes, sizes.T), _mean_of_sides(sizes))
+    return weight, (1 - weight**2) / np.sqrt(_mean_of_sides(n_samples) * shared * narrower)
 
 
 def _mean_of_sides(square: Floats) -> Floats:
