@@ -139,9 +139,8 @@ def _scores(request: Request, numbers: Table, codes: Floats, options: Options) -
     settings = _for_numbers(request, numbers.names, "scores").preparation(numbers, options)
     settings |= {"labels": codes, "changes": False, "prewhiten": False, "adjust": False, "fill": False}
     ranked = prepare_rows(numbers.values, numbers.names, **settings)
-    if request.like or not ranked.recipe.ranked or ranked.recipe.shares or len(numbers.names) > NUMBERS_AT_ONCE:
-        return ranked
-    if has_two_values(ranked.values).all():
+    is_settled = request.like or not ranked.recipe.ranked or ranked.recipe.shares
+    if is_settled or len(numbers.names) > NUMBERS_AT_ONCE or has_two_values(ranked.values).all():
         return ranked
     plain = prepare_rows(numbers.values, numbers.names, **settings | {"like": replace(ranked.recipe, ranked=())})
     return plain if ranks_blur_classes(codes[ranked.source].T, plain.values, ranked.values) else ranked
@@ -152,8 +151,6 @@ def _aligned(numbers: Table, scores: Rows | None) -> tuple[Ints, Floats]:
     usable = np.ones(numbers.values.shape[0], bool)
     if scores is not None and len(lost := np.delete(np.arange(len(usable)), scores.source)):
         usable[lost] = np.isnan(dense(numbers.values[lost, :])).all(axis=1)
-    if numbers.covariates is not None:
-        usable &= np.isfinite(numbers.covariates).all(axis=1)
     rows = np.flatnonzero(usable)
     values = np.full((0 if scores is None else len(scores.values), len(rows)), np.nan, np.float32)
     if scores is not None:
