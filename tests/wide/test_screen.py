@@ -47,7 +47,7 @@ def test_bit_screen_lists_exactly_the_pairs_whose_sign_score_reaches_the_cut(sma
     factor = correlation_of(markov.wide("tree", n_nodes=403, n_samples=width).samples).factor
     first, second = np.triu_indices(403, 1)
     codes = bits.encode(factor, np.arange(403), 0).bytes.astype(float)
-    signs, large = np.where(codes > 0, 1.0, -1.0), np.abs(codes) >= 20
+    signs, large = np.where(codes > 0, 1.0, -1.0), np.abs(codes) >= bits._LARGE
     scores = (np.abs((signs * large) @ signs.T) / np.sqrt(large.sum(axis=1))[:, None])[first, second]
     np.testing.assert_allclose(bits.sign_scores(factor, first[:500], second[:500], 0), scores[:500])
 
@@ -89,20 +89,21 @@ def test_vector_loops_run_on_a_processor_without_extensions(tmp_path):
     script = """if True:
         import numpy as np
         from numba import njit
-        from undergraph.wide.vectors import combination_dot, row_dot, unusual_columns
+        from undergraph.wide.vectors import add_planes, combination_dot, row_dot, sign_after_adding
 
         @njit
-        def run(rows, bounds, panels, matrix, members, weights):
-            both = combination_dot(matrix, members, weights, (0, 1), (2, 1))
-            return unusual_columns(rows, bounds, 0, panels, 0), row_dot(matrix, 0, matrix, 1), both
+        def run(flags, counter, planes, positions, matrix, members, weights):
+            add_planes(counter, planes, positions, 0, 0, 96)
+            sign_after_adding(flags, counter, -48)
+            return row_dot(matrix, 0, matrix, 1), combination_dot(matrix, members, weights, (0, 1), (2, 1))
 
         rng = np.random.default_rng(0)
-        rows, panels = (rng.integers(2**32, size=shape, dtype=np.uint32) for shape in [(4, 3, 2), (1, 3, 64)])
+        planes, positions = rng.integers(2**64, size=(200, 8), dtype=np.uint64), rng.integers(200, size=(1, 96))
         matrix, weights = rng.integers(-99, 99, (3, 128), dtype=np.int16), np.array([[1.0, -2.0], [3.0, 0.0]])
-        bounds, members = np.full((4, 2), [20, 8], np.uint32), np.array([[0, 1], [2, 0]], np.int32)
-        flags, dot, both = run(rows, bounds, panels, matrix, members, weights)
-        differing = np.bitwise_count((rows[:, :, :1] ^ panels) & rows[:, :, 1:]).sum(axis=1)
-        assert ((np.array(flags)[:, None] >> np.arange(64) & 1) == ((differing < 20) | (differing > 28))).all()
+        flags, counter, members = np.zeros(8, np.uint64), np.zeros((8, 8), np.uint64), np.int32([[0, 1], [2, 0]])
+        dot, both = run(flags, counter, planes, np.uint32(positions), matrix, members, weights)
+        counts = np.unpackbits(planes[positions[0]].view(np.uint8), axis=1).sum(axis=0)
+        assert (np.unpackbits(flags.view(np.uint8)) == (counts < 48)).all()
         x, y, z = matrix.astype(int)
         assert dot == x @ y and both == (x - 2 * y) @ (3 * z)
     """

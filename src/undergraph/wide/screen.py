@@ -47,14 +47,14 @@ def strongest_partners(
 
     order = bits.canonical_order(factor, options.seed)
     shuffled = order[np.random.default_rng(options.seed).permutation(n_nodes)]
-    tuning, checking = np.array_split(shuffled[: 2 * _SAMPLED_VARIABLES], 2)
+    tuning, rest = np.split(shuffled, [min(_SAMPLED_VARIABLES, n_nodes // 2)])
     clear = max(math.tanh(-ndtri(0.025 / n_nodes) / math.sqrt(n_samples)), floor)
     cut = _choose_cut(factor, order, shuffled, _clear_edges(factor, tuning, options, clear), clear, options.seed)
     if cut is None:
         return exact_partners(factor, options, k, floor), None
 
     partners = bits.bit_partners(factor, order, options, cut, k, floor)
-    edges = _clear_edges(factor, checking, options, clear)
+    edges = _clear_edges(factor, rest[: _SAMPLED_VARIABLES // 2], options, clear)
     found = (partners.nodes[edges] == edges[:, ::-1, None]).any(axis=(1, 2))
     return partners, float(found.mean()) if len(edges) else 1.0
 

@@ -1,10 +1,10 @@
 """The innermost loops of the wide route, in LLVM's vector types.
 
-LLVM lowers these to whatever the processor has: AVX-512's population count, byte shuffles on AVX2,
-NEON's count, or scalar instructions. No instruction set is assumed.
+LLVM lowers these to whatever vectors the processor has. No instruction set is assumed.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,15 @@ from numpy.typing import DTypeLike
 
 from undergraph.arrays import Floats
 
-ROWS = 4
 LANES = 64
-"""The columns of a panel. The rows of `row_dot` and `combination_dot` hold a whole multiple of this many entries."""
-_CACHE_LINE = 64
+"""The rows of `row_dot` and `combination_dot` hold a whole multiple of this many entries."""
+PANEL = 512
+"""The variables whose signs at one position make a cache line."""
+_LEVELS = 5
+GROUP = 2**_LEVELS
+"""The positions that one tree of adders sums."""
+_CACHE_LINE = PANEL // 8
+_LINE = ir.VectorType(ir.IntType(LANES), PANEL // LANES)
 
 
 def aligned_zeros(n_rows: int, width: int, dtype: DTypeLike) -> Floats:
@@ -103,7 +108,7 @@ def combination_dot(typing_context: Any, matrix: Any, members: Any, weights: Any
             sums = []
             for side in range(2):
                 row, size = (builder.extract_value(arguments[index], side) for index in (3, 4))
-                partial = cgutils.alloca_once_value(builder, vector(None))
+                running = cgutils.alloca_once_value(builder, vector(None))
                 with cgutils.for_range(builder, size) as loop:
                     member = builder.sext(builder.load(_address(builder, member_array, row, loop.index)), number)
                     weight = builder.load(_address(builder, weight_array, number(side), loop.index))
@@ -111,8 +116,8 @@ def combination_dot(typing_context: Any, matrix: Any, members: Any, weights: Any
                     term = builder.fmul(
                         entries, _broadcast(builder, builder.fptrunc(weight, ir.FloatType())), flags=fused
                     )
-                    builder.store(builder.fadd(builder.load(partial), term, flags=fused), partial)
-                sums.append(builder.load(partial))
+                    builder.store(builder.fadd(builder.load(running), term, flags=fused), running)
+                sums.append(builder.load(running))
             builder.store(builder.fadd(builder.load(total), builder.fmul(*sums)), total)
         return _sum_lanes(builder, builder.load(total), builder.fadd)
 
@@ -130,41 +135,70 @@ def lowest_bit(typing_context: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@_intrinsic
-def unusual_columns(typing_context: Any, rows: Any, bounds: Any, row: Any, panels: Any, panel: Any) -> Any:
-    """Compare `ROWS` rows with a panel's columns. For each row, a word has a bit set for each column
-    whose count of differing signs, within the row's mask, lies outside the row's bounds.
+def _line(builder: Any, array: Any, index: Any) -> Any:
+    """The address of a row of `PANEL` bits."""
+    return builder.gep(builder.bitcast(array.data, _LINE.as_pointer()), [index])
 
-    `rows` is (rows, words, 2) for signs and mask, `bounds` is (rows, 2) for the least usual count and
-    the width of the usual range, and `panels` is (panels, words, `LANES`): all uint32 and C-contiguous.
+
+def _full_adder(builder: Any, first: Any, second: Any, third: Any) -> tuple[Any, Any]:
+    """The low and the high bit of a sum of three bits, in every lane."""
+    odd = builder.xor(first, second)
+    return builder.xor(odd, third), builder.or_(builder.and_(first, second), builder.and_(odd, third))
+
+
+@_intrinsic
+def add_planes(typing_context: Any, counter: Any, planes: Any, positions: Any, row: Any, start: Any, stop: Any) -> Any:
+    """Add the rows ``planes[positions[row, start:stop]]`` to `PANEL` counters, one for each bit of a row.
+
+    Row b of `counter` holds bit b of every count, so a carry-save adder (Harley and Seal) takes five logical
+    operations for each plane, and needs no population count. `counter` and `planes` are C-contiguous uint64 with
+    `PANEL` bits in a row, `positions` is uint32, and ``stop - start`` is a multiple of `GROUP`.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        row_array, bound_array, panel_array = _arrays(context, builder, signature, arguments, 0, 1, 3)
-        first_row, n_words = arguments[2], builder.extract_value(row_array.shape, 1)
-        number, vector = n_words.type, ir.VectorType(ir.IntType(32), LANES)
-        count_type = ir.FunctionType(vector, [vector])
-        count_bits = cgutils.get_or_insert_function(builder.module, count_type, f"llvm.ctpop.v{LANES}i32")
+        count_array, plane_array, position_array = _arrays(context, builder, signature, arguments, 0, 1, 2)
+        number, line = arguments[3].type, partial(_line, builder)
 
-        def broadcast_couple(array: Any, index: Any) -> list[Any]:
-            couple = builder.gep(array.data, [builder.mul(index, number(2))])
-            return [_broadcast(builder, builder.load(builder.gep(couple, [number(part)]))) for part in range(2)]
+        def carry(level: int, first: Any) -> Any:
+            """Add 2^level planes to the low bits, and return what overflows."""
+            if not level:
+                position = builder.load(_address(builder, position_array, arguments[3], first))
+                return builder.load(line(plane_array, builder.zext(position, number)), align=1)
+            halves = [carry(level - 1, builder.add(first, number(half << level - 1))) for half in range(2)]
+            bit, overflow = _full_adder(builder, builder.load(low[level - 1]), *halves)
+            builder.store(bit, low[level - 1])
+            return overflow
 
-        row_numbers = [builder.add(first_row, number(step)) for step in range(ROWS)]
-        totals = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(ROWS)]
-        with cgutils.for_range(builder, n_words) as loop:
-            position = builder.mul(builder.add(builder.mul(arguments[4], n_words), loop.index), number(LANES))
-            columns = _load(builder, builder.gep(panel_array.data, [position]))
-            for row_number, total in zip(row_numbers, totals, strict=True):
-                signs, mask = broadcast_couple(row_array, builder.add(builder.mul(row_number, n_words), loop.index))
-                differing = builder.call(count_bits, [builder.and_(builder.xor(signs, columns), mask)])
-                builder.store(builder.add(builder.load(total), differing), total)
+        stored = [line(count_array, number(level)) for level in range(_LEVELS)]
+        low = [cgutils.alloca_once_value(builder, builder.load(address, align=1)) for address in stored]
+        with cgutils.for_range_slice(builder, *arguments[4:], number(GROUP)) as (first, _):
+            overflow = cgutils.alloca_once_value(builder, carry(_LEVELS, first))
+            with cgutils.for_range(builder, builder.extract_value(count_array.shape, 0), number(_LEVELS)) as high:
+                bit, carried = builder.load(line(count_array, high.index), align=1), builder.load(overflow)
+                builder.store(builder.xor(bit, carried), line(count_array, high.index), align=1)
+                builder.store(builder.and_(bit, carried), overflow)
+        for bit, address in zip(low, stored, strict=True):
+            builder.store(builder.load(bit), address, align=1)
+        return context.get_dummy_value()
 
-        flags = []
-        for row_number, total in zip(row_numbers, totals, strict=True):
-            least, width = broadcast_couple(bound_array, row_number)
-            outside = builder.icmp_unsigned(">", builder.sub(builder.load(total), least), width)
-            flags.append(builder.bitcast(outside, ir.IntType(LANES)))
-        return context.make_tuple(builder, signature.return_type, flags)
+    return types.none(counter, planes, positions, types.int64, types.int64, types.int64), generate
 
-    return types.UniTuple(types.int64, ROWS)(rows, bounds, types.int64, panels, types.int64), generate
+
+@_intrinsic
+def sign_after_adding(typing_context: Any, total: Any, counter: Any, constant: Any) -> Any:
+    """Set the `PANEL` bits of `total` to the top bit of each count plus `constant`, in two's complement."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total_array, count_array = _arrays(context, builder, signature, arguments, 0, 1)
+        carried, top = (cgutils.alloca_once_value(builder, _LINE(None)) for _ in range(2))
+        with cgutils.for_range(builder, builder.extract_value(count_array.shape, 0)) as level:
+            bits = builder.load(_line(builder, count_array, level.index), align=1)
+            is_set = builder.trunc(builder.lshr(arguments[2], level.index), ir.IntType(1))
+            spread = builder.select(is_set, _LINE([-1] * _LINE.count), _LINE(None))
+            bit, overflow = _full_adder(builder, bits, spread, builder.load(carried))
+            builder.store(bit, top)
+            builder.store(overflow, carried)
+        builder.store(builder.load(top), _line(builder, total_array, cgutils.intp_t(0)), align=1)
+        return context.get_dummy_value()
+
+    return types.none(total, counter, types.int64), generate
