@@ -14,7 +14,17 @@ import scipy.sparse as sp
 
 import undergraph as ug
 from benchmarks.genie import genie_errors
-from benchmarks.harness import Row, Settings, Skipped, errors_row, in_fresh_process, seconds, share_row, timed
+from benchmarks.harness import (
+    Row,
+    Settings,
+    Skipped,
+    errors_row,
+    in_fresh_process,
+    instruction_set,
+    seconds,
+    share_row,
+    timed,
+)
 from benchmarks.peers import run_peers
 from undergraph.problem import Options
 from undergraph.simulate import compare, markov
@@ -139,12 +149,26 @@ def calibration(settings: Settings) -> Iterator[Row]:
         yield share_row(f"empty on pure noise, p={n_noise}, n=200", [ug.fit(x).edges.empty for x in noise], 0.95)
 
 
+def screen(settings: Settings) -> Iterator[Row]:
+    """The sign-bit screen on one core.
+
+    Independent variables of 1,000 rows, with a cut that one pair in 200 passes. Packing and the passing pairs'
+    correlations are included.
+    """
+    n_nodes = settings.pick(60_000, 10_000)
+    factor = settings.rng("screen").standard_normal((n_nodes, 1000), np.float32) / np.float32(1000**0.5)
+    bit_partners(factor[:64], np.arange(64), Options(), 2.8, 10, 0.12)
+    _, elapsed = timed(partial(bit_partners, factor, np.arange(n_nodes), Options(), 2.8, 10, 0.12))
+    each = 2e9 * elapsed / n_nodes**2
+    yield Row(f"p={n_nodes:,}, {instruction_set()}", f"{each:.2f} ns a pair", "2.5 ns", each <= 2.5)
+
+
 def grid_100k(settings: Settings) -> Iterator[Row]:
     """A grid of 100,000 variables.
 
     The race's grid, as a float32 array in memory. The peak is that of the whole process, input included.
     """
-    yield _grid_row(settings, 100_000, mapped=False, f1=0.99, limit=90, gigabytes=3)
+    yield _grid_row(settings, 100_000, mapped=False, f1=0.99, limit=12, gigabytes=3)
 
 
 def grid_million(settings: Settings) -> Iterator[Row]:
@@ -152,7 +176,7 @@ def grid_million(settings: Settings) -> Iterator[Row]:
 
     The race's grid, mapped from a 4 GB file. The peak includes the pages of mapped files.
     """
-    yield _grid_row(settings, 1_000_000, mapped=True, f1=0.98, limit=900, gigabytes=16)
+    yield _grid_row(settings, 1_000_000, mapped=True, f1=0.98, limit=720, gigabytes=16)
 
 
 def _grid_row(settings: Settings, n_nodes: int, *, mapped: bool, f1: float, limit: float, gigabytes: float) -> Row:
@@ -165,8 +189,8 @@ def _grid_row(settings: Settings, n_nodes: int, *, mapped: bool, f1: float, limi
     score = compare(found, truth).f1
     screen = "exact screen" if recall is None else f"screen's recall {recall:.3f}"
     return Row(
-        f"grid, p={n_nodes:,}",
-        f"F1 {score:.4f}, {elapsed:.0f} s, {peak:.2f} GB; {screen}",
+        f"grid, p={n_nodes:,}, {instruction_set()}",
+        f"F1 {score:.4f}, {elapsed:.1f} s, {peak:.2f} GB; {screen}",
         f"F1 {f1}, {limit} s, {gigabytes} GB",
         score >= f1 and elapsed <= limit and peak <= gigabytes,
     )
@@ -183,4 +207,15 @@ def _fit_file(path: Path, mapped: bool) -> tuple[sp.csr_array, float | None, flo
     return result.adjacency, result.diagnostics.details.get("screen_recall"), elapsed
 
 
-PARTS = [race_accuracy, race_small, race_medium, race_large, genie, hard_graphs, calibration, grid_100k, grid_million]
+PARTS = [
+    race_accuracy,
+    race_small,
+    race_medium,
+    race_large,
+    genie,
+    hard_graphs,
+    calibration,
+    screen,
+    grid_100k,
+    grid_million,
+]
