@@ -53,10 +53,12 @@ def _graph_is_needed(work: Workspace, draw: bool) -> bool:
 
 
 def _exact_is_affordable(work: Workspace) -> bool:
-    if len(work) > min(_EXACT_NODES, max(work.n_rows / 4, 2)):
+    """The covariance of all columns needs two complete rows for each, or four rows of any kind."""
+    if len(work) > _EXACT_NODES:
         return False
     empty_in_row = np.isnan(work.values[:, work.sample_rows()[0]]).sum(axis=0)
-    return bool(np.sum(empty_in_row**3.0) < _EXACT_WORK)
+    enough = max(work.n_rows / 2, np.count_nonzero(empty_in_row == 0)) >= 2 * len(work)
+    return bool(enough and np.sum(empty_in_row**3.0) < _EXACT_WORK)
 
 
 def _fill_by_likelihood(work: Workspace) -> None:

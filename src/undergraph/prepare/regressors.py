@@ -22,8 +22,9 @@ class Regressors:
     def add(self, regressors: Floats) -> None:
         self.given = np.vstack([self.given, regressors])
         varying = self.given[np.ptp(self.given, axis=1) > 1e-10 * np.abs(self.given).max(axis=1)]
-        _, sizes, rows = np.linalg.svd(self.centred(unit_rows(varying)), full_matrices=False)
-        self.basis = rows[sizes > 1e-7]
+        centred = self.centred(unit_rows(varying))
+        sizes, vectors = np.linalg.eigh(centred @ centred.T)
+        self.basis = (vectors[:, sizes > 1e-11] / np.sqrt(sizes[sizes > 1e-11])).T @ centred
 
     def at(self, rows: Ints) -> "Regressors":
         """The same regressors for some of the rows."""

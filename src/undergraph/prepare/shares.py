@@ -11,10 +11,11 @@ from undergraph.covariance import as_correlation
 from undergraph.prepare.columns import BLOCK_CELLS, MATRIX_NODES, ROWS_PER_COLUMN, Workspace
 from undergraph.prepare.moments import TINY, is_binary
 from undergraph.prepare.recipe import Selection
+from undergraph.prepare.relations import rounding_variance
 
 LEAST_COLUMNS = 4
-_WOBBLE = 0.01
-"""Rounding and traces may leave the sums this share of the variance that independent columns would give them."""
+_TRACES = 4e-4
+"""The sums may have this share of the variance that independent columns would give; its root, if rounding explains it."""
 _MOST_OTHERS = 64
 """The number of other columns without negative values that may stand beside the shares."""
 
@@ -49,8 +50,11 @@ def _constant_sum(work: Workspace, columns: Ints, removals: int) -> Ints:
         inside[gains.argmax()] = False
         total = inside @ cells
     # Beside one or two columns in large units, any column would pass for rounding.
-    independent = np.partition(squares[inside], -2)[:-2].sum()
-    return columns[inside] if total @ total < _WOBBLE * independent else columns[:0]
+    wobble, parts = total @ total / max(np.partition(squares[inside], -2)[:-2].sum(), TINY), columns[inside]
+    if _TRACES <= wobble < np.sqrt(_TRACES):
+        rounding = len(parts) * rounding_variance(work.raw(parts[:MATRIX_NODES], rows[:least]).ravel())
+        return parts if total @ total / len(rows) < 2 * rounding / work.spread[columns].max() ** 2 else parts[:0]
+    return parts if wobble < _TRACES else parts[:0]
 
 
 def take_log_ratios(work: Workspace, selection: Selection) -> None:

@@ -15,7 +15,7 @@ from undergraph.prepare import codes as conventions
 from undergraph.prepare import functions, marginals, missing, order, rows, serial, shares, sums, trends, worth
 from undergraph.prepare.columns import LEAST_ROWS, MATRIX_NODES, Workspace
 from undergraph.prepare.loading import load
-from undergraph.prepare.moments import TINY
+from undergraph.prepare.moments import TINY, is_binary, survey
 from undergraph.prepare.recipe import Recipe
 from undergraph.prepare.record import Prepared, Rows
 from undergraph.prepare.regressors import Regressors
@@ -226,7 +226,9 @@ def _add_covariates(work: Workspace, covariates: Floats | None) -> None:
 def _remove_regressors(work: Workspace, covariates: Floats | None, adjust: bool) -> None:
     """Beside ranked columns each covariate enters by its ranks as well, since its own scale may be as arbitrary."""
     if covariates is not None and work.decisions["ranked"]:
-        work.add_regressors("the covariates", marginals.normal_scores(covariates[work.source].T.astype(float)))
+        given = covariates[work.source].T.astype(float)
+        if len(graded := given[~is_binary(survey(given, False))]):
+            work.add_regressors("the covariates", marginals.normal_scores(graded))
     regressors = work.regressors
     if regressors and len(work):
         work.spent = len(regressors.basis) + len(regressors.starts)
