@@ -58,46 +58,51 @@ def _constant_sum(work: Workspace, columns: Ints, removals: int) -> Ints:
 
 
 def take_log_ratios(work: Workspace, selection: Selection) -> None:
-    """Shares become logarithms. Zeros stay tied below the other values, so the row's level is taken off last."""
+    """Shares become logarithms. Zeros stay tied below the other values, and the row's level moves only the others."""
     parts = work.selected(selection)
     if len(parts) < LEAST_COLUMNS:
         return
     low, which = work.raw_range()[0][parts], work.described(parts)
-    work.lost = np.zeros((len(work), 1))
+    loadings = work.lost = np.zeros((len(work), 1))
     if low.min() < 0:
-        work.lost[parts, 0] = 1 / work.units[parts]
+        loadings[parts, 0] = 1 / work.units[parts]
         work.steps.append(f"The sum of {which} is constant, as after centring; the level that was lost is inferred.")
         return
 
     def logarithms(block: Ints) -> Floats:
         cells = work.raw(block)
+        loadings[block, 0] = np.count_nonzero(cells > 0, axis=1) / np.count_nonzero(cells >= 0, axis=1)
         return np.log(np.maximum(cells, np.where(cells > 0, cells, np.inf).min(axis=1, keepdims=True) / 2))
 
     work.rewrite(logarithms, parts)
-    work.origin[parts], work.units[parts], work.lost[parts] = 0, 1, 1
+    work.origin[parts], work.units[parts] = 0, 1
     work.low[parts], work.high[parts] = -np.inf, np.inf
     if low.min() > 0:
-        remove_level(work)
+        _project(work, loadings, np.ones(len(work)))
     zeros = f" Zeros in {work.described(parts[low == 0])} count as half the least share." if low.min() == 0 else ""
     work.steps.append(f"Took centred log-ratios of the shares in {which}.{zeros}")
     work.notices.append(f"The sum of {which} is constant, so they were treated as shares: edges link their log-ratios.")
 
 
 def remove_level(work: Workspace) -> None:
-    """Centre each row of the parts, which makes the columns exactly singular along the lost direction."""
-    if work.lost is None:
-        return
-    parts, loadings, mean = np.flatnonzero(work.lost), work.lost, work.survey().mean[:, None]
-    if len(parts) < LEAST_COLUMNS:
+    """Make the columns exactly singular along the lost direction, which zeros and later steps have blurred."""
+    if work.lost is not None and np.count_nonzero(work.lost) < LEAST_COLUMNS:
         work.lost = None
-        return
+    if work.lost is not None:
+        _project(work, work.lost, np.maximum(work.survey().deviation, TINY))
+
+
+def _project(work: Workspace, loadings: Floats, scale: Floats) -> None:
+    """Take from each row its least-squares multiple of `loadings`, with each column measured in its `scale`."""
+    parts, weights, mean = np.flatnonzero(loadings), loadings[:, 0] / scale / scale, work.survey().mean[:, None]
 
     def sums(block: Ints) -> Floats:
-        levels = (work.values[block] - mean[block]) / loadings[block]
-        return np.array([np.nansum(levels, axis=0), np.count_nonzero(~np.isnan(levels), axis=0)])
+        centred = work.values[block] - mean[block]
+        return weights[block] @ np.array([np.nan_to_num(centred), loadings[block] * ~np.isnan(centred)])
 
-    total, count = np.sum(work.each_block(sums, parts), axis=0)
-    work.rewrite(lambda block: work.values[block] - loadings[block] * (total / np.maximum(count, TINY)), parts)
+    total, weight = np.sum(work.each_block(sums, parts), axis=0)
+    level = total / np.where(weight > 0, weight, 1)
+    work.rewrite(lambda block: work.values[block] - loadings[block] * level, parts)
 
 
 def stand_in(lost: Floats) -> Floats:

@@ -161,7 +161,7 @@ def _run(
         partial(_remove_regressors, covariates=removed, adjust=adjust),
         Decided("memory", serial.find_memory, serial.prewhiten),
         *([partial(missing.fill_empty_cells, draw=fill == "draw")] if fill else []),
-        shares.remove_level,
+        *([shares.remove_level] if adjust else []),
         Decided("rescaled", worth.find_heavy_rows, worth.rescale_rows),
         sums.set_aside_singular,
         *([worth.discount_rows] if adjust else []),
