@@ -10,7 +10,6 @@ import pytest
 import undergraph as ug
 from undergraph.cli.inputs import KINDS
 from undergraph.cli.options import FIT_OPTIONS, PAPER_SETTINGS
-from undergraph.cli.spelling import respell
 from undergraph.commutator.settings import PaperSettings
 
 NAMES = list("abcdef")
@@ -158,23 +157,3 @@ def test_every_option_of_the_library_has_a_flag():
     for kind in KINDS.values():
         assert set(list(inspect.signature(getattr(ug, kind.call)).parameters)[1:]) <= flagged
     assert {option.name for option in PAPER_SETTINGS} == {field.name for field in fields(PaperSettings)}
-
-
-@pytest.mark.parametrize(
-    ("python", "shell"),
-    [
-        ("or pass drop='flow 7'.", "or pass --drop 'flow 7'."),
-        ("Pass drop='-x' or keep=['a', 'b'].", "Pass --drop=-x or --keep a,b."),
-        ("Column 'width=3' in out/fdr=1.csv isn't fit", "Column 'width=3' in out/fdr=1.csv isn't fit"),
-        ("Pass transform=False or counts=True.", "Pass --no-transform or --counts."),
-        ("use ug.fit_covariance(matrix, n_samples).", "use --as covariance --n-samples N."),
-        (
-            "use fit_series (--as var), or ug.fit(samples, method='tree').",
-            "use --as var, or --as samples --method tree.",
-        ),
-        ("as edge_correlations=(0.3, 0.9).", "as --edge-correlations 0.3 0.9."),
-        ("n_samples is small; give absolute_error=5e-07.", "--n-samples is small; give --absolute-error 5e-07."),
-    ],
-)
-def test_respelling(python, shell):
-    assert respell(python) == shell

@@ -1,11 +1,10 @@
-"""Results go to standard output; all else goes to standard error, in the command line's own spelling."""
+"""Results go to standard output; all else goes to standard error."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from undergraph.cli.spelling import respell
 from undergraph.errors import InputError
 
 
@@ -37,10 +36,10 @@ class Console:
 
     def say(self, text: str) -> None:
         if not self.quiet:
-            print(respell(text), file=sys.stderr, flush=True)
+            print(text, file=sys.stderr, flush=True)
 
     def refuse(self, message: str) -> None:
-        print(f"undergraph: {respell(message)}", file=sys.stderr, flush=True)
+        print(f"undergraph: {message}", file=sys.stderr, flush=True)
 
     @contextmanager
     def noting_compilation(self) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -13,7 +13,7 @@ import undergraph as ug
 from undergraph.cli.console import Console
 from undergraph.cli.inputs import KINDS, Kind, function_file, naming_file
 from undergraph.cli.names import pair_files, resolve_nodes
-from undergraph.cli.options import FIT_OPTIONS, NODE_TABLES, PAPER_SETTINGS, READING, SHOWING, Option
+from undergraph.cli.options import FIT_OPTIONS, NODE_TABLES, PAPER_SETTINGS, READING, SHOWING, take
 from undergraph.cli.outputs import check_outputs, refuse_overwriting, save_all
 from undergraph.errors import InputError, spell
 from undergraph.present.annotations import annotate
@@ -28,8 +28,8 @@ def run(options: dict[str, Any], console: Console) -> None:
     files, outputs = options.pop("files"), options.pop("output", [])
     inputs = [*(function_file(file) or file for file in files), *pair_files(options)]
     inputs += [options[name] for name in ("positions", "groups", "std_error", "like") if name in options]
-    node_files, shown = _take(options, NODE_TABLES), _take(options, SHOWING)
-    reading = Reading(**_take(options, READING))
+    node_files, shown = take(options, NODE_TABLES), take(options, SHOWING)
+    reading = Reading(**take(options, READING))
     kind, call = _choose_call(options, files, shown)
 
     formats = check_outputs(outputs, inputs)
@@ -73,10 +73,6 @@ def _asked_table(result: Any, shown: dict[str, Any]) -> str:
         parts = {str(label): part.evidence(shown["evidence"]) for label, part in result.items()}
         return frame_csv(pd.concat(parts, names=["group"]).reset_index(level="group"))
     return frame_csv(result.evidence(shown["evidence"]))
-
-
-def _take(options: dict[str, Any], wanted: Iterable[Option]) -> dict[str, Any]:
-    return {option.name: options.pop(option.name) for option in wanted if option.name in options}
 
 
 def _choose_call(options: dict[str, Any], files: list[str], shown: dict[str, Any]) -> tuple[Kind, Callable[..., Any]]:

@@ -7,8 +7,7 @@ import numpy as np
 import undergraph as ug
 from undergraph.cli.console import Console
 from undergraph.cli.names import resolve_nodes
-from undergraph.cli.options import READING
-from undergraph.cli.spelling import respell
+from undergraph.cli.options import READING, take
 from undergraph.commutator.rank import check_rank_size
 from undergraph.tables.columns import Columns
 from undergraph.tables.lists import read_edges
@@ -16,7 +15,7 @@ from undergraph.tables.text import Reading
 
 
 def run(options: dict[str, Any], console: Console) -> None:
-    reading = Reading(**{option.name: options.pop(option.name, None) for option in READING})
+    reading = Reading(**take(options, READING))
     edges = read_edges(options.pop("file"), reading, labels=options.pop("labels", None))
     nodes = edges.nodes
     check_rank_size(len(nodes))
@@ -30,4 +29,4 @@ def run(options: dict[str, Any], console: Console) -> None:
     console.say(f"Read {np.count_nonzero(np.triu(joined)):,} edges among {len(nodes):,} nodes.")
     with console.noting_compilation():
         answer = ug.identifiable(Columns(joined, nodes), **options)
-    console.write(respell(answer.summary()) + "\n")
+    console.write(answer.summary() + "\n")

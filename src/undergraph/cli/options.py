@@ -1,5 +1,6 @@
 """The options of `undergraph fit`. Each is named as the library's keyword that it sets."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 KINDS = ("samples", "covariance", "matrix", "oracle", "series", "var", "ou", "seasonal-var", "chain")
@@ -33,6 +34,11 @@ def _choice(name: str, choices: tuple[str, ...], help: str) -> Option:
 def _switch(name: str, help: str, value: bool = True, action: str = "store_const") -> Option:
     flag = ("--" if value else "--no-") + name.replace("_", "-")
     return Option(name, flag, {"action": action, "const": value, "help": help})
+
+
+def take(given: dict[str, Any], options: Iterable[Option]) -> dict[str, Any]:
+    """Move these options' values out of those that were given."""
+    return {option.name: given.pop(option.name) for option in options if option.name in given}
 
 
 def _character(text: str) -> str:
