@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Ints
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.queries.errors import AssumptionError, OracleError, QueryBudgetError
 from undergraph.queries.oracle import Oracle, PairwiseOracle, StoredOracle
 
@@ -30,8 +30,8 @@ def from_pairs(function: Callable[[int, int], Any], n_nodes: int, **properties: 
                 answers.append(function(*pair))
             except Exception as error:
                 raise OracleError(
-                    f"The oracle raised {type(error).__name__}: {error}, for the pair {pair}. With cache=PATH a "
-                    "rerun keeps the answers already paid for."
+                    f"The oracle raised {type(error).__name__}: {error}, for the pair {pair}. With {spell(cache=...)} "
+                    "a rerun keeps the answers already paid for."
                 ) from error
         return list(zip(*answers, strict=True)) if isinstance(answers[0], tuple) else answers
 
@@ -51,7 +51,8 @@ def from_matrix(matrix: Any, **properties: Any) -> Oracle:
     shape = tuple(matrix.shape)
     if len(shape) != 2 or shape[0] != shape[1]:
         raise InputError(
-            f"An oracle's matrix must be square, and this one has shape {shape}. If its rows are samples, use ug.fit."
+            f"An oracle's matrix must be square, and this one has shape {shape}. If its rows are samples, use "
+            f"{spell('fit')}."
         )
     if sp.issparse(matrix):
         matrix = sp.csr_array(matrix)
@@ -124,11 +125,15 @@ def from_samples(samples: Any, *, fourth_moment: float | None = None, failure_pr
     n_nodes, n_rows = variables.shape
     n_groups = math.ceil(8 * math.log(n_nodes**2 / failure_probability))
     if n_rows < n_groups:
-        raise InputError(f"A median of means needs at least {n_groups} rows here, and there are {n_rows}. Use ug.fit.")
+        raise InputError(
+            f"A median of means needs at least {n_groups} rows here, and there are {n_rows}. Use {spell('fit')}."
+        )
     kurtosis = 1.0
     for name, variable in zip(table.names, variables, strict=True):
         for row in np.flatnonzero(~np.isfinite(variable)):
-            raise InputError(f"Column {name!r} holds {variable[row]} in row {row}. Drop that row, or use ug.fit.")
+            raise InputError(
+                f"Column {name!r} holds {variable[row]} in row {row}. Drop that row, or use {spell('fit')}."
+            )
         variable -= variable[0]
         variable -= variable.mean()
         if variable.any():

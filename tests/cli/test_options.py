@@ -111,3 +111,10 @@ def test_our_own_edges_can_be_required(command):
 def test_options_that_do_not_go_together(command, line, message):
     status, out, err = command(f"fit data.csv {line}")
     assert (status, out) == (2, "") and message in err
+
+
+def test_states_are_put_in_order_and_may_be_missing(command):
+    states = np.where(np.arange(300) % 50 == 7, "lost", np.array(list("xyz"))[np.arange(300) % 3])
+    pd.DataFrame({"tick": np.arange(300), "room": states})[::-1].to_csv("log.csv", index=False)
+    edges = printed(command("fit log.csv --as chain --state room --time tick --missing lost"))
+    assert set(edges.source + edges.target) == {"xy", "yz", "zx"}

@@ -14,7 +14,7 @@ from undergraph.api.assemble import assemble
 from undergraph.api.options import Seed, check_choice, seed_from
 from undergraph.api.progress import progress_reporter
 from undergraph.covariance import CovarianceSource
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.memory import free_memory
 from undergraph.oracles import from_matrix
 from undergraph.problem import Progress
@@ -108,11 +108,14 @@ def fit_oracle(
     _check_count("block_size", block_size, 2)
     for option, value, owner in (("width", width, "separators"), ("block_size", block_size, "blocks")):
         if value is not None and method != owner:
-            raise InputError(f"{option} belongs to method={owner!r}, and the method is {method!r}.")
+            raise InputError(f"{spell(option)} belongs to {spell(method=owner)}, and the method is {method!r}.")
     if width is not None and width > WIDEST:
-        raise InputError(f"width={width} is past the {WIDEST} that method='separators' can search. Use method='auto'.")
+        raise InputError(
+            f"{spell(width=width)} is past the {WIDEST} that {spell(method='separators')} can search. Use "
+            f"{spell(method='auto')}."
+        )
     if cache is not None and not isinstance(cache, str | os.PathLike):
-        raise InputError(f"cache must be the path of a file; it is {cache!r}.")
+        raise InputError(f"{spell('cache')} must be the path of a file; it is {cache!r}.")
     bounds = _checked_bounds(edge_correlations, method)
     source = _as_oracle(oracle, n_nodes, names, logarithmic, relative_error, absolute_error)
     generator, memory = np.random.default_rng(seed_from(rng)), free_memory()
@@ -177,10 +180,13 @@ def _as_oracle(
     elif names is not None:
         oracle = Oracle(given, len(names))
     else:
-        raise InputError("A function does not say how many nodes it has. Pass n_nodes.")
+        raise InputError(f"A function does not say how many nodes it has. Pass {spell('n_nodes')}.")
 
     if n_nodes is not None and n_nodes != oracle.n_nodes:
-        raise InputError(f"n_nodes is {n_nodes:,}, but the oracle has {oracle.n_nodes:,} nodes. Leave n_nodes out.")
+        raise InputError(
+            f"{spell('n_nodes')} is {n_nodes:,}, but the oracle has {oracle.n_nodes:,} nodes. Leave {spell('n_nodes')} "
+            "out."
+        )
     _check_count("n_nodes", oracle.n_nodes, 1)
     _check_count("batch_size", oracle.batch_size, 1)
     oracle.n_nodes, oracle.logarithmic = int(oracle.n_nodes), bool(oracle.logarithmic or logarithmic)
@@ -201,23 +207,27 @@ def _as_oracle(
 
 def _check_count(option: str, value: object, least: int) -> None:
     if value is not None and (isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least):
-        raise InputError(f"{option} must be a whole number from {least}; it is {value!r}.")
+        raise InputError(f"{spell(option)} must be a whole number from {least}; it is {value!r}.")
 
 
 def _check_error(option: str, value: object) -> None:
     if value is not None and not (isinstance(value, Real) and 0 <= float(value) < math.inf):
-        raise InputError(f"{option} must be a number from 0, such as 1e-9; it is {value!r}.")
+        raise InputError(f"{spell(option)} must be a number from 0, such as 1e-9; it is {value!r}.")
 
 
 def _checked_bounds(bounds: Any, method: str) -> tuple[float, float] | None:
     if bounds is None:
         return None
     if method not in ("auto", "centroid"):
-        raise InputError(f"edge_correlations belongs to method='centroid', and the method is {method!r}.")
+        raise InputError(
+            f"{spell('edge_correlations')} belongs to {spell(method='centroid')}, and the method is {method!r}."
+        )
     try:
         weakest, strongest = map(float, bounds)
     except (TypeError, ValueError):
         weakest = strongest = math.nan
     if not 0 < weakest <= strongest < 1:
-        raise InputError(f"edge_correlations must be (low, high) with 0 < low <= high < 1; it is {bounds!r}.")
+        raise InputError(
+            f"{spell('edge_correlations')} must be (low, high) with 0 < low <= high < 1; it is {bounds!r}."
+        )
     return weakest, strongest

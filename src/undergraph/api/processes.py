@@ -236,4 +236,4 @@ def _check(method: str, directed: object, paper_options: dict[str, Any]) -> None
     if directed is not None and not isinstance(directed, bool | np.bool_):
         raise InputError(f"{spell('directed')} must be True, False, or None to test; it is {directed!r}.")
     for option in paper_options if method == "auto" else ():
-        raise InputError(f"{spell(method=method)} has no option {spell(option)!r}.")
+        raise InputError(f"{spell(method=method)} has no option {spell(option)}.")

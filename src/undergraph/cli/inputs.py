@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from undergraph.cli.names import resolve_columns, split_names
+from undergraph.cli.names import resolve_columns
 from undergraph.errors import InputError
 from undergraph.tables import as_matrix, read_table
 from undergraph.tables.columns import Columns
@@ -105,10 +105,9 @@ def _function(file: str, name: str) -> Loaded:
 
 
 def _chain(path: str, reading: Reading, options: dict[str, Any]) -> Loaded:
-    segments = split_names(options["segments"]) if "segments" in options else None
-    found = read_states(
-        path, reading, state=options.pop("state", None), segments=segments, labels=options.pop("labels", None)
-    )
+    resolve_columns(options, ())
+    given = {name: options.pop(name, None) for name in ("state", "segments", "labels", "time")}
+    found = read_states(path, reading, **given)
     options["segments"] = found.segments
     return Loaded(found.states, np.asarray(pd.factorize(found.states)[1]).tolist(), found.notices)
 
@@ -128,6 +127,6 @@ KINDS = {
     "covariance": Kind("fit_covariance", _covariance),
     "matrix": Kind("fit_matrix", _matrix),
     "oracle": Kind("fit_oracle", _oracle),
-    "chain": Kind("fit_chain", _chain, ("state", "labels")),
+    "chain": Kind("fit_chain", _chain, ("labels",)),
     **{name: Kind("fit_series", _samples, _OF_SAMPLES, {"process": name}) for name in ("var", "ou", "seasonal-var")},
 }

@@ -11,7 +11,7 @@ from undergraph.commutator.entries import Entries, dense
 from undergraph.commutator.estimate import MatrixEstimate
 from undergraph.commutator.influence import ShrinkingFit
 from undergraph.commutator.regression import Normalisation, constraint_matrix
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.problem import Progress, silent
 
 MAX_PATH_NODES = 100
@@ -73,7 +73,7 @@ def check_path_size(n_nodes: int, n_entries: int) -> None:
     if n_entries**2 * n_nodes**3 > _MAX_WORK or n_nodes > MAX_PATH_NODES:
         raise InputError(
             f"A backward path over {n_entries} pairs of {n_nodes} nodes is out of reach: its cost grows as N^7, "
-            f"and the limit is 71 nodes (up to {MAX_PATH_NODES} with most pairs forbidden). Use method='auto'."
+            f"and the limit is 71 nodes (up to {MAX_PATH_NODES} with most pairs forbidden). Use {spell(method='auto')}."
         )
 
 

@@ -10,7 +10,7 @@ from undergraph.commutator.backward import BackwardPath, costs_under
 from undergraph.commutator.entries import Entries
 from undergraph.commutator.estimate import MatrixEstimate
 from undergraph.commutator.subsamples import map_subsamples
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.problem import Options
 
 
@@ -44,7 +44,9 @@ def stopped_paths(
     """
     on_subset = estimate.on_subset
     if on_subset is None:
-        raise InputError("Bagging draws subsamples, so it needs the rows. Pass them, or use method='backward'.")
+        raise InputError(
+            f"Bagging draws subsamples, so it needs the rows. Pass them, or use {spell(method='backward')}."
+        )
     whole_gram = entries.gram(estimate.matrix)
 
     def stopped(rows: Ints) -> StoppedPath:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Ints
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 
 
 def log_counts(values: Any, names: Sequence[Hashable] | None = None) -> tuple[Any, Ints, tuple[str, ...]]:
@@ -22,7 +22,7 @@ def log_counts(values: Any, names: Sequence[Hashable] | None = None) -> tuple[An
             name = int(column) if names is None else names[column]
             raise InputError(
                 f"Column {name!r} holds {counts[row, column]:g} in row {row} (counting from 0), which is not a count. "
-                "Leave out counts=True for other kinds of data."
+                f"Leave out {spell(counts=True)} for other kinds of data."
             )
     rows = np.flatnonzero((counts > 0).sum(axis=1))
     if len(rows) < 3:
@@ -44,7 +44,7 @@ def prepare_counts(values: Floats, names: Sequence[Hashable] | None = None) -> t
     if len(logs) <= logs.shape[1] + 1:
         raise InputError(
             f"Only {len(logs)} rows hold a count above zero; conditional variances of {logs.shape[1]} columns "
-            f"need at least {logs.shape[1] + 2}. Add rows, or use method='auto'."
+            f"need at least {logs.shape[1] + 2}. Add rows, or use {spell(method='auto')}."
         )
     seen = ~np.isnan(logs)
     varying = np.fmax.reduce(logs) > np.fmin.reduce(logs)

@@ -331,7 +331,11 @@ def _notices(parts: list[_Component], details: dict[str, Any], operator: Operato
             "centred matrix K whose K_ii + K_jj - 2 K_ij they are."
         )
     if any(part.free_diagonal is not None for part in parts):
-        kind = "this graph's Laplacian" if operator == "laplacian" else "this graph with the self-loops in self_loops"
+        kind = (
+            "this graph's Laplacian"
+            if operator == "laplacian"
+            else f"this graph with the self-loops in {spell('self_loops')}"
+        )
         notices.append(f"The matrix is a function of {kind}. Sparsity singled it out.")
     if any(part.free_diagonal is not None and not part.is_plain for part in parts):
         notices[-1] += " An edge between nodes with the same neighbours shows only if the filter is smooth."

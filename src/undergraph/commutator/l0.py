@@ -16,7 +16,7 @@ from undergraph.arrays import Floats, Ints, Mask
 from undergraph.commutator.entries import Entries, dense
 from undergraph.commutator.estimate import MatrixEstimate
 from undergraph.compiled import kernel
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 
 MAX_L0_ENTRIES = 29
 """Eight nodes with nothing forbidden, and a self-loop."""
@@ -36,7 +36,7 @@ def check_l0_size(n_entries: int) -> None:
     if n_entries > MAX_L0_ENTRIES:
         raise InputError(
             f"The exact search over supports takes up to {MAX_L0_ENTRIES} candidate edges (8 nodes), and there are "
-            f"{n_entries}. Forbid some pairs, or use method='backward' or method='auto'."
+            f"{n_entries}. Forbid some pairs, or use {spell(method='backward')} or {spell(method='auto')}."
         )
 
 
@@ -48,7 +48,7 @@ def l0_support(
     entries = Entries.of(support, len(target), directed=directed)
     check_l0_size(len(entries))
     if not 0 <= penalty < math.inf:
-        raise InputError(f"penalty must be a finite number from 0; it is {penalty!r}.")
+        raise InputError(f"{spell('penalty')} must be a finite number from 0; it is {penalty!r}.")
     fixed = np.zeros(len(entries), bool) if required is None else entries.coordinates(np.abs(dense(required))) != 0
     search = _Search(entries.gram(target), penalty * np.arange(len(entries) + 1))
     search.run(np.flatnonzero(fixed), np.flatnonzero(~fixed))

@@ -19,7 +19,7 @@ from undergraph.commutator.regression import constraint_matrix, least_squares
 from undergraph.commutator.settings import PaperSettings
 from undergraph.commutator.significance import lack_of_fit, tau_statistics
 from undergraph.commutator.spectrum import filter_members, natural_scaling, unit_radius
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options, Progress, silent
 from undergraph.selection import select, vague_prior
@@ -94,7 +94,10 @@ def fit_commutator(
     """
     settings, n_nodes = settings or PaperSettings(), len(estimate.matrix)
     if method == "l0" and options.nonnegative:
-        raise InputError("method='l0' cannot keep weights nonnegative. Use method='backward' or method='auto'.")
+        raise InputError(
+            f"{spell(method='l0')} cannot keep weights nonnegative. Use {spell(method='backward')} or "
+            f"{spell(method='auto')}."
+        )
     allowed = allowed_support(n_nodes, forbidden=options.forbidden, self_loops=self_loops, directed=directed)
     check_size(method, n_nodes, int(np.sum(allowed if directed else np.triu(allowed))))
     if not directed:
@@ -161,7 +164,8 @@ def _bagging(problem: _Problem) -> _Choice:
     if len(paths) > 2 and agreeing < max(2, 0.15 * len(paths)):
         notices.append(
             f"The subsamples disagree: only {agreeing} of {len(paths)} chose this graph. There are probably too few "
-            "observations for this method to find it exactly; see each edge's frequency, or use method='auto'."
+            "observations for this method to find it exactly; see each edge's frequency, or use "
+            f"{spell(method='auto')}."
         )
     details |= {"n_paths": len(paths), "n_agreeing_paths": agreeing}
     return _Choice(entries.place(best.kept), details, entries.place(votes.mean(axis=0)), notices)
@@ -203,12 +207,12 @@ def _report(problem: _Problem, choice: _Choice, method: str, normalise: bool) ->
     if goodness is not None and not goodness.fits:
         notices.append(
             f"The graph's commutator with the data is {goodness.ratio:.1f} times what noise explains: an edge is "
-            "missing, or the data are not a function of any such graph. Try method='auto'."
+            f"missing, or the data are not a function of any such graph. Try {spell(method='auto')}."
         )
     if not directed and not (found := commutant(support, ~problem.allowed)).is_line:
         notices.append(
             f"Eigenspaces alone do not identify this graph: the matrices that share them span {found.dimension} "
-            "dimensions. Only sparsity speaks for it, and other graphs may fit as well. Try method='auto'."
+            f"dimensions. Only sparsity speaks for it, and other graphs may fit as well. Try {spell(method='auto')}."
         )
     return GraphEstimate(
         len(target),

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from undergraph.arrays import Floats
 from undergraph.commutator.entries import dense
 from undergraph.commutator.estimate import EntryNoise, FactorNoise, MatrixEstimate, Noise, covariance_root
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 
 Moments: TypeAlias = Literal["gaussian", "empirical"]
 
@@ -39,8 +39,8 @@ def sample_estimate(samples: ArrayLike, *, moments: Moments = "gaussian") -> Mat
     n_rows, n_nodes = values.shape
     if moments == "empirical" and n_nodes > MAX_EMPIRICAL_NODES:
         raise InputError(
-            f"moments='empirical' takes up to {MAX_EMPIRICAL_NODES} columns, and there are {n_nodes}. "
-            "Use moments='gaussian'."
+            f"{spell(moments='empirical')} takes up to {MAX_EMPIRICAL_NODES} columns, and there are {n_nodes}. "
+            f"Use {spell(moments='gaussian')}."
         )
     seen = ~np.isnan(values)
     if seen.all():

@@ -16,7 +16,7 @@ from scipy.linalg import hankel
 from undergraph.arrays import Ints, Mask, Pairs
 from undergraph.commutator import finite_field as field
 from undergraph.commutator.finite_field import PRIME
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 
 MAX_RANK_NODES = 2000
 _MAX_UNKNOWNS = 4000
@@ -155,7 +155,7 @@ def check_self_loops(allowed: Mask) -> None:
         return
     if n_loops == n_nodes:
         raise InputError(
-            "self_loops names every node, so the identity fits at no cost. Leave out one node at least; "
+            f"{spell('self_loops')} names every node, so the identity fits at no cost. Leave out one node at least; "
             "adding a constant to the whole diagonal changes no eigenspace."
         )
     lacking = n_nodes - 1 - int(np.triu(~allowed).sum())
@@ -163,5 +163,5 @@ def check_self_loops(allowed: Mask) -> None:
         remedy = f"at least {lacking} more {'pair' if lacking == 1 else 'pairs'}" if lacking > 0 else "other pairs"
         raise InputError(
             f"With {n_loops} self-loops, too few entries of W are known to be zero for its eigenspaces to "
-            f"identify it. Name {remedy} in forbidden=, or fewer nodes in self_loops=."
+            f"identify it. Name {remedy} in {spell(forbidden=...)}, or fewer nodes in {spell(self_loops=...)}."
         )

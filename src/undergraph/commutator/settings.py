@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from undergraph.commutator.moments import Moments
 from undergraph.commutator.regression import Normalisation
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 
 METHOD_OPTIONS = {
     "backward": ("normalisation", "moments", "stop", "level", "threshold"),
@@ -53,13 +53,17 @@ class PaperSettings:
         known = {field.name for field in fields(cls)}
         for name, value in given.items():
             if name not in METHOD_OPTIONS[method]:
-                fault = f"{name} does not apply to" if name in known else f"Unknown option {name!r} for"
-                raise InputError(f"{fault} method={method!r}, which takes {', '.join(METHOD_OPTIONS[method])}.")
+                fault = f"{spell(name)} does not apply to" if name in known else f"Unknown option {name!r} for"
+                raise InputError(
+                    f"{fault} {spell(method=method)}, which takes {', '.join(map(spell, METHOD_OPTIONS[method]))}."
+                )
             if name in _WORDS and not (isinstance(value, str) and value in _WORDS[name]):
                 raise InputError(f"Unknown {name} {value!r}. Choose from {', '.join(map(repr, _WORDS[name]))}.")
             if name in _NUMBERS and not (isinstance(value, Real) and _NUMBERS[name][0](value)):
-                raise InputError(f"{name} must {_NUMBERS[name][1]}; it is {value!r}.")
+                raise InputError(f"{spell(name)} must {_NUMBERS[name][1]}; it is {value!r}.")
         for name, rule in (("level", "significance"), ("threshold", "commutator")):
             if name in given and given.setdefault("stop", rule) != rule:
-                raise InputError(f"{name} belongs to stop={rule!r}, but the rule is {given['stop']!r}. Leave it out.")
+                raise InputError(
+                    f"{spell(name)} belongs to {spell(stop=rule)}, but the rule is {given['stop']!r}. Leave it out."
+                )
         return cls(**given)

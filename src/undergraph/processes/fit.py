@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from undergraph.arrays import Floats, pair_keys
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
 from undergraph.processes.choice import Timing, best_model, choose, is_hopeless
@@ -74,7 +74,7 @@ def fit_noisy_matrix(matrix: Floats, std_error: Floats, options: Options) -> Gra
     if len(matrix) > MAX_NODES:
         raise InputError(
             f"A matrix with standard errors may have up to {MAX_NODES} nodes; this one has {len(matrix):,}. "
-            "If it is a sample covariance, use fit_covariance."
+            f"If it is a sample covariance, use {spell('fit_covariance')}."
         )
     size = np.abs(np.linalg.eigvalsh(matrix)).max() or 1.0
     matrix, std_error = matrix / size, np.maximum((std_error + std_error.T) / 2 / size, 1e-9)

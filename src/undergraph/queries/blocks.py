@@ -7,6 +7,7 @@ component with its cut vertex is again a problem of the same kind, and needs no 
 import numpy as np
 
 from undergraph.arrays import Floats, Ints, Mask, Pairs
+from undergraph.errors import spell
 from undergraph.problem import Progress
 from undergraph.queries.dense import edges_by_inversion
 from undergraph.queries.errors import AssumptionError
@@ -44,8 +45,8 @@ def split_at_cut_vertices(
             else:
                 raise AssumptionError(
                     f"The graph's 2-connected components are not small: no central cut vertex was found among "
-                    f"{len(piece):,} nodes, {ledger.label(piece[0])} among them, and block_size={block_size} is the "
-                    "most that may be inverted."
+                    f"{len(piece):,} nodes, {ledger.label(piece[0])} among them, and {spell(block_size=block_size)} is "
+                    "the most that may be inverted."
                 )
         return regress(ledger, undirected(ledger.n_nodes, found)), largest
 

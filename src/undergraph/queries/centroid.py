@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from undergraph.arrays import Floats, Ints, Mask, Pairs, no_pairs
+from undergraph.errors import spell
 from undergraph.problem import Progress
 from undergraph.queries.cells import distance_slack, join_cells, make_cells
 from undergraph.queries.errors import AssumptionError
@@ -93,7 +94,7 @@ class NoisyTests(ExactTests):
                 f"{self.strongest:g}, every correlation must be at least {self.least:.3g}, which edges of "
                 f"{self.weakest:g} ensure up to a diameter of {steps}. Nodes {self.ledger.label(centre)} and "
                 f"{self.ledger.label(nodes[distances.argmax()])} have less. Use a more accurate oracle or, with "
-                "samples at hand, ug.fit(samples, method='tree')."
+                f"samples at hand, {spell('fit', method='tree')}."
             )
 
     def confirm(self, pairs: Pairs) -> None:
@@ -103,7 +104,7 @@ class NoisyTests(ExactTests):
             first, second = (self.ledger.label(node) for node in pairs[edge])
             raise AssumptionError(
                 f"The edge ({first}, {second}) has a correlation of size {sizes[edge]:.4g}, outside "
-                f"edge_correlations=({self.weakest:g}, {self.strongest:g}). Widen the bounds, if the graph is a tree."
+                f"{spell(edge_correlations=(self.weakest, self.strongest))}. Widen the bounds, if the graph is a tree."
             )
         nodes, end = np.arange(self.ledger.n_nodes), 0
         for _ in range(2):  # The node farthest from any node is an end of the tree.

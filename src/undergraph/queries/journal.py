@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from undergraph.arrays import Floats, Ints, Mask
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 
 FORMAT_VERSION = 1
 _MAGIC = b"undergraph cache"
@@ -79,7 +79,7 @@ class Journal:
             self._write(expected[len(found) :])
             return
         if len(found) < _HEADER.size or not found.startswith(_MAGIC):
-            raise InputError(f"{self.path} exists and is not a cache of answers. Give cache= another path.")
+            raise InputError(f"{self.path} exists and is not a cache of answers. Give {spell(cache=...)} another path.")
         _, version, width, size = _HEADER.unpack(found)
         if version != FORMAT_VERSION:
             raise self.refusal(f"has format version {version}, and this release reads version {FORMAT_VERSION}")

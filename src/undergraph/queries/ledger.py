@@ -8,7 +8,7 @@ import numpy as np
 
 from undergraph.arrays import Floats, Ints, Pairs, pairs_from_keys, undirected_keys
 from undergraph.covariance import CovarianceSource
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.queries.accuracy import EPSILON, UNDERFLOW, Accuracy
 from undergraph.queries.errors import OracleError, Redundant
 from undergraph.queries.meter import Meter
@@ -201,7 +201,7 @@ class Ledger(CovarianceSource):
             raise OracleError(
                 f"The matrix is not a covariance: nodes {self.label(rows[worst])} and {self.label(columns[worst])} "
                 f"have a correlation of size {sizes[worst]:.6g}, above 1, so it has a negative eigenvalue. Check the "
-                "oracle; for a symmetric matrix that is no covariance, use ug.fit_matrix."
+                f"oracle; for a symmetric matrix that is no covariance, use {spell('fit_matrix')}."
             )
         self._backlog.append((undirected_keys(*batch[:2]), batch[2]))
         later, earlier = np.maximum(rows, columns).tolist(), np.minimum(rows, columns).tolist()
@@ -246,7 +246,7 @@ class Ledger(CovarianceSource):
         for node in np.flatnonzero(variances < 0):
             raise OracleError(
                 f"The matrix is not a covariance: node {oracle.label(node)} has variance {variances[node]:.6g}. "
-                "Check the oracle; if it answers in logarithms, pass logarithmic=True."
+                f"Check the oracle; if it answers in logarithms, pass {spell(logarithmic=True)}."
             )
         for node in np.flatnonzero((answers[:, 0] != 0) & np.isfinite(logs) & (np.abs(logs) > _LOG_VARIANCE_LIMIT)):
             raise OracleError(
@@ -256,7 +256,7 @@ class Ledger(CovarianceSource):
         if not variances.any():
             raise OracleError(
                 "Every variance is 0, so the matrix is not a covariance. For another symmetric matrix use "
-                "ug.fit_matrix; if the oracle answers in logarithms, pass logarithmic=True."
+                f"{spell('fit_matrix')}; if the oracle answers in logarithms, pass {spell(logarithmic=True)}."
             )
         return np.sqrt(variances)
 
@@ -272,6 +272,6 @@ class Ledger(CovarianceSource):
         if scaled + relative >= 0.125:
             raise InputError(
                 f"The oracle's stated error is {scaled + relative:.3g} on the scale of a correlation, too large for "
-                "any edge to be told from none. With samples at hand, ug.fit needs far fewer of them."
+                f"any edge to be told from none. With samples at hand, {spell('fit')} needs far fewer of them."
             )
         return Accuracy(relative, scaled / (1 - scaled))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from undergraph.arrays import Floats, Ints
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.queries.errors import OracleError, QueryBudgetError
 from undergraph.queries.journal import Journal
 from undergraph.queries.oracle import Oracle, PairwiseOracle
@@ -118,8 +118,8 @@ class Meter:
             return numbers.T
         raise OracleError(
             f"The oracle returned shape {values.shape} for {count:,} pairs; it must return one value for each, "
-            f"shape ({count},). Wrap a function of one pair in ug.oracles.from_pairs, and pass logarithmic=True "
-            "for one that returns signs and logarithms."
+            f"shape ({count},). Wrap a function of one pair in ug.oracles.from_pairs, and pass "
+            f"{spell(logarithmic=True)} for one that returns signs and logarithms."
         )
 
     def _pace(self, count: int, seconds: float) -> None:
@@ -135,12 +135,12 @@ class Meter:
 
     def _cache_advice(self) -> str:
         if self.journal is None:
-            return "With cache=PATH a rerun keeps the answers already paid for."
+            return f"With {spell(cache=...)} a rerun keeps the answers already paid for."
         return f"The answers so far are in {self.journal.path}, and a rerun goes on from them."
 
     def _budget_message(self, wanted: int) -> str:
         return (
-            f"max_queries={self.max_queries} ran out: {self.n_queries:,} queries are spent and the next step needs "
-            f"{wanted:,} more. Raise max_queries; the edges found so far are in this error's .partial. "
-            + self._cache_advice()
+            f"{spell(max_queries=self.max_queries)} ran out: {self.n_queries:,} queries are spent and the next step "
+            f"needs {wanted:,} more. Raise {spell('max_queries')}; the edges found so far are in this error's "
+            ".partial. " + self._cache_advice()
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from undergraph.errors import spell
 from undergraph.problem import Progress, silent
 from undergraph.queries import blocks, certificate, separators
 from undergraph.queries.centroid import split_at_centroids
@@ -92,7 +93,7 @@ def _blocks(ledger: Ledger, request: Request, rng: np.random.Generator) -> Found
     _require(ledger, rows, request, rng, "The cut vertices could not be told reliably")
     notice = (
         f"The 2-connected components are not all small: a piece of {largest:,} nodes showed no central cut vertex, "
-        "and all its pairs were asked. method='auto' needs fewer queries."
+        f"and all its pairs were asked. {spell(method='auto')} needs fewer queries."
     )
     notices = (notice,) if largest > _LARGE_BLOCK else ()
     return Found(rows, "splitting at cut vertices", notices=notices, details={"largest_piece": largest})

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from undergraph.arrays import Floats
+from undergraph.errors import spell
 from undergraph.queries.accuracy import rounding_of
 from undergraph.queries.certificate import TOLERANCE
 from undergraph.queries.dense import not_sparse
@@ -48,7 +49,7 @@ def require_definite(weights: sp.csr_array, rng: np.random.Generator) -> None:
             raise OracleError(
                 "The matrix is not a covariance: it has a sparse inverse, but also a negative eigenvalue (scaled "
                 f"to a unit diagonal, the inverse has one of {curvature / (direction @ direction):.2g} or less). "
-                "Check the oracle; for a symmetric matrix that is no covariance, use ug.fit_matrix."
+                f"Check the oracle; for a symmetric matrix that is no covariance, use {spell('fit_matrix')}."
             )
         if curvature <= 0:
             return
@@ -62,13 +63,13 @@ def accuracy_advice(ledger: Ledger) -> str:
     if rounding := suspected_rounding(ledger):
         option, value, _ = rounding
         return (
-            f"The answers look rounded to few digits: state their accuracy with {option}={value:g}, or pass "
-            f"{option}=0 if they are exact."
+            "The answers look rounded to few digits: state their accuracy with "
+            f"{spell(**{option: float(format(value, 'g'))})}, or pass {spell(**{option: 0})} if they are exact."
         )
     return (
-        "If the answers are not exact, state their error with absolute_error= or relative_error= (a dense "
-        "factorisation can leave 1e-15 times the largest variance). For the covariance of a sample, use "
-        "ug.fit_covariance(matrix, n_samples)."
+        f"If the answers are not exact, state their error with {spell(absolute_error=...)} or "
+        f"{spell(relative_error=...)} (a dense factorisation can leave 1e-15 times the largest variance). For the "
+        f"covariance of a sample, use {spell('fit_covariance', n_samples=...)}."
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Ints, no_pairs
-from undergraph.errors import InputError
+from undergraph.errors import InputError, spell
 from undergraph.filters import Filter
 from undergraph.problem import GraphEstimate
 from undergraph.queries import plausibility, provenance
@@ -71,8 +71,8 @@ class _Run:
         self.set_aside = dict.fromkeys(np.flatnonzero(ledger.deviations == 0).tolist(), "its variance is 0")
         if self.request.method == "centroid" and ledger.accuracy.total > 1e-6 and not self.request.edge_correlations:
             raise InputError(
-                "With a noisy oracle, method='centroid' needs bounds on the sizes of the edges' correlations, such "
-                "as edge_correlations=(0.3, 0.9)."
+                f"With a noisy oracle, {spell(method='centroid')} needs bounds on the sizes of the edges' "
+                f"correlations, such as {spell(edge_correlations=(0.3, 0.9))}."
             )
         if not ledger.accuracy.noisy:
             self.request = replace(self.request, edge_correlations=None)
@@ -89,7 +89,7 @@ class _Run:
         raise OracleError(
             f"The matrix is singular, so it has no precision: over {_MOST_RESTARTS} nodes are combinations of "
             f"others. For node {self.meter.oracle.label(node)}, {reason}. Leave such nodes out; for the covariance "
-            "of a sample, use ug.fit_covariance(matrix, n_samples)."
+            f"of a sample, use {spell('fit_covariance', n_samples=...)}."
         )
 
     def conclude(self, ledger: Ledger, found: Found) -> Outcome:
@@ -103,8 +103,8 @@ class _Run:
         if np.median(visible) > _USELESS and request.edge_correlations is None and not (noisy and certified):
             raise InputError(
                 f"The answers' error of {max(ledger.accuracy.total, 1e-16):.2g}, on the scale of a correlation, hides "
-                "even strong edges of this matrix. Use a more accurate oracle; for a tree, method='centroid' with "
-                "edge_correlations=; or, with samples at hand, ug.fit."
+                f"even strong edges of this matrix. Use a more accurate oracle; for a tree, {spell(method='centroid')} "
+                f"with {spell(edge_correlations=...)}; or, with samples at hand, {spell('fit')}."
             )
         notices = list(found.notices)
         if request.edge_correlations is not None:
@@ -115,7 +115,9 @@ class _Run:
                 f"node, and up to {visible.max():.1g} at node {ledger.label(int(visible.argmax()))}."
             )
         if ledger.n_nodes > 2 and weights.nnz == 2 * ledger.n_pairs:
-            notices.append("Every pair is an edge. If this is the covariance of a sample, use ug.fit_covariance.")
+            notices.append(
+                f"Every pair is an edge. If this is the covariance of a sample, use {spell('fit_covariance')}."
+            )
         details = found.details | {"n_probes": len(ledger.probes)}
         if request.certify:
             details["smallest_visible_edge"] = float(visible.max())
@@ -123,7 +125,7 @@ class _Run:
         return self._outcome(ledger, estimate, certified)
 
     def unfinished(self, rows: Rows | None) -> Outcome:
-        route = "stopped by max_queries"
+        route = f"stopped by {spell('max_queries')}"
         notices = ("The budget of queries ran out. Edges may be missing or false, and the weights are provisional.",)
         if self.ledger is None:
             n_nodes = self.meter.oracle.n_nodes
@@ -137,7 +139,7 @@ class _Run:
     def remedy(self) -> str:
         if self.ledger is None or self.request.edge_correlations is not None:
             return ""
-        general = "" if self.request.method == "auto" else "method='auto' takes any sparse graph. "
+        general = "" if self.request.method == "auto" else f"{spell(method='auto')} takes any sparse graph. "
         return general + plausibility.accuracy_advice(self.ledger)
 
     def _outcome(self, ledger: Ledger, estimate: GraphEstimate, certified: bool) -> Outcome:

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Ints, Pairs, symmetric_matrix
 from undergraph.compiled import kernel
+from undergraph.errors import spell
 from undergraph.queries.errors import OracleError, QueryBudgetError, Redundant
 from undergraph.queries.ledger import Ledger
 from undergraph.queries.store import Store, as_correlation, is_full, request
@@ -114,14 +115,14 @@ def singular(ledger: Ledger, nodes: Ints, block: Floats) -> Exception:
         return OracleError(
             f"The matrix is not a covariance: the correlations of {len(nodes)} nodes, chiefly {named}, have the "
             f"eigenvalue {eigenvalues[0]:.3g}. If it was printed with few digits, export more of them; for a "
-            "symmetric matrix that is no covariance, use ug.fit_matrix."
+            f"symmetric matrix that is no covariance, use {spell('fit_matrix')}."
         )
     involved = nodes[shares > 1e-6].tolist()
     if len(involved) <= _MOST_PARTNERS + 1:
         return Redundant({involved[-1]: involved[:-1]})
     return OracleError(
         f"The matrix is singular, so it has no precision: {len(involved)} nodes, chiefly {named}, are linearly "
-        "dependent. For the covariance of a sample, use ug.fit_covariance(matrix, n_samples)."
+        f"dependent. For the covariance of a sample, use {spell('fit_covariance', n_samples=...)}."
     )
 
 

@@ -7,6 +7,7 @@ minimum separator of its sides, and recurse in each component, conditionally on 
 import numpy as np
 
 from undergraph.arrays import Floats, Ints, Pairs, no_pairs
+from undergraph.errors import spell
 from undergraph.problem import Progress
 from undergraph.queries.dense import edges_by_inversion
 from undergraph.queries.errors import AssumptionError
@@ -130,7 +131,7 @@ class _Search:
                 break
             if self.width == self.widest:
                 raise AssumptionError(
-                    f"The treewidth seems to be above width={self.width}: no balanced separator of up to "
+                    f"The treewidth seems to be above {spell(width=self.width)}: no balanced separator of up to "
                     f"{self.width + 1} nodes was found in a piece of {len(piece):,}."
                 )
             self.width += 1
