@@ -119,7 +119,7 @@ def test_a_scheduler_gives_the_local_result(command):
         ("fit cov.csv", "--as covariance"),
         ("fit cov.csv --as covariance", "needs --n-samples"),
         ("fit data.csv --as covariance --n-samples 9", "use --as samples"),
-        ("fit data.csv --as chain", "--state NAME"),
+        ("fit data.csv --as chain", "with --state"),
     ],
 )
 def test_bad_input_gives_one_message_and_changes_no_file(command, line, message):

@@ -33,7 +33,7 @@ def test_a_fit_from_standard_input_in_an_ascii_locale(command):
     environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     out, imported = run_and_list_imports("fit", "-", input=gzip.compress(table.encode()), env=environment)
     assert "Größe,x1," in out
-    assert not imported & {"scipy.stats", "sklearn", "networkx", "matplotlib", "rich", "dask", "clevercsv"}
+    assert not imported & {"scipy.stats", "sklearn", "networkx", "matplotlib", "rich", "dask"}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")

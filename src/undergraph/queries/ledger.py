@@ -234,7 +234,7 @@ class Ledger(CovarianceSource):
                 f"The answers outgrow the {self.meter.memory / 1e9:.1f} GB set aside for them after "
                 f"{self.meter.n_queries:,} queries. Each component of the graph costs a whole column, as does each "
                 "stretch over which correlations underflow, and a node of degree d costs d^2 / 2 pairs. Fit the "
-                "components one by one, or let the oracle answer in logarithms (logarithmic=True)."
+                f"components one by one, or let the oracle answer in logarithms ({spell(logarithmic=True)})."
             )
 
     def _ask_deviations(self) -> Floats:
