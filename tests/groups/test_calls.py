@@ -79,6 +79,15 @@ def test_a_shift_of_means_is_no_factor():
     assert ug.simulate.compare(shifted, plain).errors <= 1
 
 
+def test_a_step_in_the_means_is_no_change():
+    samples, _, _ = draw([], n_nodes=45)
+    plain, stepped = (
+        ug.fit_windows(samples + step * (np.arange(2400) >= 850)[:, None], 800, **PLAIN) for step in (0, 3)
+    )
+    assert stepped.changes.empty
+    assert ug.simulate.compare(stepped.pooled, plain.pooled).errors <= 1
+
+
 def test_a_factor_that_grows_is_no_difference():
     samples, by, _ = draw([], n_nodes=40)
     rng = np.random.default_rng(1)
@@ -97,6 +106,13 @@ def test_groups_may_alternate_within_a_series():
     result = ug.fit_groups(lfilter([1], [1, -0.8], samples[order], axis=0), by[order], time=True)
     assert ug.simulate.compare(differing(result), truth).errors == 0
     assert all(ug.simulate.compare(each, result.pooled).f1 > 0.85 for each in result.values())
+
+
+def test_stretches_of_an_undated_series_do_not_differ():
+    rng = np.random.default_rng(0)
+    samples = lfilter([1], [1, -0.8], draw([], (500, 500), n_nodes=12)[0], axis=0)
+    p_values = [ug.fit_groups(samples, rng.permutation(20).repeat(50) % 2, **PLAIN).p_value for _ in range(5)]
+    assert np.median(p_values) > 0.2
 
 
 def test_a_filter_is_shared():

@@ -17,7 +17,7 @@ from undergraph.api.progress import progress_reporter
 from undergraph.api.request import Request, some_rows
 from undergraph.arrays import Floats, Ints, Mask
 from undergraph.errors import InputError, spell
-from undergraph.groups.changes import find_changes
+from undergraph.groups.changes import find_changes, levelled
 from undergraph.groups.homogeneity import LEVEL, groups_p_value
 from undergraph.groups.influence import standardised
 from undergraph.groups.pool import block_starts, pooled
@@ -173,7 +173,7 @@ def _compare_groups(request: Request, table: Table, options: Options) -> Recover
     members = {label: np.flatnonzero(codes == code) for code, label in enumerate(labels)}
     recordings = codes if table.segments is None else table.segments * len(labels) + codes
     interleaved = np.count_nonzero(np.diff(recordings)) >= len(np.unique(recordings))
-    whole = rows_of(request, table, options, **{"labels": codes[:, None]} if interleaved else {"segments": recordings})
+    whole = rows_of(request, table, options, segments=table.segments if interleaved else recordings)
     if interleaved and whole.in_time:  # A group's rows have their past in other groups.
         found, ranked = study(request, table, options, members, whole, codes[whole.source]), False
     else:
@@ -185,7 +185,7 @@ def _compare_groups(request: Request, table: Table, options: Options) -> Recover
 
     ranker = partial(_ranked_afresh, ranked is True or np.isin(found.active, ranked)[:, None]) if ranked else None
     with blas_threads(1):
-        pool = pooled(found.parts, found.candidates, in_time=whole.in_time, ranker=ranker)
+        pool = pooled(found.parts, found.candidates, in_time=table.in_time is not False, ranker=ranker)
         p_value = groups_p_value(found.parts, pool)
         couples = list(combinations(range(len(labels)), 2)) if p_value < LEVEL else []
         differences = found.differences(found.parts, labels, couples, pool)
@@ -219,7 +219,7 @@ def _compare_windows(request: Request, table: Table, options: Options, starts: r
     members = {label: np.arange(at, at + size) for label, at in zip(clock[starts].tolist(), starts, strict=True)}
     whole = rows_of(request, table, options)
     runs = np.digitize(np.arange(len(whole.source)), block_starts(len(whole.source))[1:])
-    found = study(request, table, options, members, whole, runs)
+    found = study(request, table, options, members, replace(whole, values=levelled(whole.values)), runs)
 
     with blas_threads(1):
         pool = pooled(found.parts, found.candidates, in_time=table.in_time is not False)

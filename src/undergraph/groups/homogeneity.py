@@ -51,7 +51,7 @@ def _sum_p_value(influence: Floats, scores: Floats) -> float:
 def p_value(pool: Pool, starts: Ints, inside: Mask) -> float:
     """Of the hypothesis that no contrast (see `contrast_scores`) has a different network on its two sides.
 
-    Three tests share the level, by Bonferroni's rule, as do the contrasts: the sum over the pooled edges, for many
+    Three tests share the level, by Sidak's rule, as do the contrasts: the sum over the pooled edges, for many
     small differences; their maximum, for a few large ones; and the maximum over the union, which pays for every pair
     that could have been chosen.
     """
@@ -66,7 +66,7 @@ def p_value(pool: Pool, starts: Ints, inside: Mask) -> float:
         max(len(scores), 1) * chdtrc(1, scores.max(initial=0)),
         candidates.n_pairs * chdtrc(1, any_scores.max(initial=0)),
     )
-    return float(min(min(tests) * len(tests) * len(inside), 1))
+    return float(-np.expm1(-min(tests) * len(tests) * len(inside)))
 
 
 def groups_p_value(groups: Sequence[Floats], pool: Pool) -> float:

@@ -13,13 +13,20 @@ _NEGLIGIBLE = 1e-10
 """A variance below this is rounding error: preparation has put all variables on a scale of 1."""
 
 
+def _mean(variables: Floats) -> Floats:
+    seen = ~np.isnan(variables)
+    return variables.sum(axis=1, keepdims=True, where=seen) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
+
+
+def centred(variables: Floats) -> Floats:
+    return variables - _mean(variables)
+
+
 def standardised(variables: Floats) -> Floats:
     """Mean 0 and variance 1 in each variable, or zeros in a constant one. Empty cells stay empty."""
-    seen = ~np.isnan(variables)
-    count = np.maximum(seen.sum(axis=1, keepdims=True), 1)
-    centred = variables - variables.sum(axis=1, keepdims=True, where=seen) / count
-    variance = np.sum(centred**2, axis=1, keepdims=True, where=seen) / count
-    return centred / np.sqrt(np.where(variance > _NEGLIGIBLE, variance, np.inf))
+    variables = centred(variables)
+    variance = _mean(variables**2)
+    return variables / np.sqrt(np.where(variance > _NEGLIGIBLE, variance, np.inf))
 
 
 def mean_square(values: Floats) -> Floats:
