@@ -146,6 +146,15 @@ def test_a_change_is_dated_and_survives_saving(tmp_path):
     assert set(result.differences["group_b"]) == {at}
 
 
+def test_windows_survive_an_outage_and_a_setting():
+    samples, _, _ = draw([], (400, 400), n_nodes=5)
+    setting = np.arange(800) // 400 + 0.5
+    assert ug.fit_windows(np.column_stack([samples, setting]), 200, **PLAIN).changes.empty
+    samples[200:400] = np.nan
+    result = ug.fit_windows(samples, 200, 200, **PLAIN)
+    assert list(result) == [0, 400, 600] and "1 window of empty rows" in result.summary()
+
+
 @pytest.mark.parametrize("samples", [np.random.default_rng(0).normal(size=(24, 30)), np.ones((24, 3))])
 def test_tables_that_show_nothing(samples):
     for result in (ug.fit_groups(samples, np.arange(24) % 2), ug.fit_windows(samples, 12)):

@@ -11,17 +11,7 @@ import numpy as np
 import pandas as pd
 
 from undergraph.api.request import Request, as_start, some_rows
-from undergraph.arrays import (
-    Floats,
-    Ints,
-    Pairs,
-    distinct,
-    locate,
-    no_pairs,
-    pair_keys,
-    pairs_from_keys,
-    symmetric_matrix,
-)
+from undergraph.arrays import Floats, Ints, Pairs, distinct, locate, pair_keys, pairs_from_keys, symmetric_matrix
 from undergraph.covariance import SampleCorrelation, as_correlation
 from undergraph.errors import InputError, spell
 from undergraph.groups.differences import compare
@@ -159,13 +149,14 @@ def _filled(parts: Sequence[Floats]) -> list[Floats]:
         return parts
     drawn = prepare_rows(values.T, range(len(values)), transform=False, fill="draw")
     values[np.ix_(drawn.active, drawn.source)] = drawn.values
-    return [
-        standardised(part) for part in np.hsplit(np.nan_to_num(values), np.cumsum([p.shape[1] for p in parts])[:-1])
-    ]
+    ends = np.cumsum([part.shape[1] for part in parts])
+    return list(map(standardised, np.hsplit(np.nan_to_num(values), ends[:-1])))
 
 
 def _correlated(whole: Rows, active: Ints, values: Floats, n_effective: float) -> Prepared:
-    """The correlation of `values`, with the record of the preparation of all rows."""
+    """The correlation of `values`, with the record of the preparation of all rows. Rows of zeros are set aside."""
+    varies = values.any(axis=1)
+    active, values = active[varies], values[varies]
     kept = np.searchsorted(whole.active, active)
     lost, n_rows = None if whole.lost is None else whole.lost[kept], values.shape[1]
     if lost is not None:  # Centring has left the constant direction free to carry what shares lack.
@@ -189,15 +180,15 @@ def _some_of(whole: Rows, variables: Floats, rows: Ints, n_effective: float) -> 
         raise InputError(f"Preparation leaves fewer than {LEAST_ROWS}, as the rest are blank or repeat others.")
     units, values, given = whole.units.copy(), variables[:, places[kept]], whole.values[:, places[kept]]
     units[whole.active] *= given.std(axis=1)
-    varies = (np.ptp(given, axis=1) > 0) & values.any(axis=1)
+    values[np.ptp(given, axis=1) == 0] = 0
     worth = max(n_effective * values.shape[1] / variables.shape[1], 2)
-    return _correlated(replace(whole, units=units), whole.active[varies], values[varies], worth)
+    return _correlated(replace(whole, units=units), whole.active, values, worth)
 
 
 def _pairs_among(results: Iterable[Recovery], active: Ints) -> Pairs:
     """The sorted distinct edges between `active` nodes, which are numbered among themselves."""
     if len(active) < 2:
-        return no_pairs()
+        return np.empty((0, 2), np.int64)
     return pairs_from_keys(distinct(np.concatenate([pair_keys(as_start(result, active).pairs) for result in results])))
 
 

@@ -1,7 +1,6 @@
 """`fit_groups` and `fit_windows`: a graph for each group or window of rows, and what differs between them."""
 
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from itertools import combinations, pairwise
@@ -22,6 +21,7 @@ from undergraph.groups.homogeneity import LEVEL, groups_p_value
 from undergraph.groups.influence import standardised
 from undergraph.groups.pool import block_starts, pooled
 from undergraph.parallel import blas_threads
+from undergraph.prepare.columns import LEAST_ROWS
 from undergraph.prepare.marginals import normal_scores
 from undergraph.problem import Options, Progress
 from undergraph.recoveries import Recoveries
@@ -73,16 +73,11 @@ def fit_groups(
         samples, keep=keep, drop=drop, segments=segments, covariates=covariates, time=time,
         missing=missing if request.codes else None, kinds=kinds, by=by,
     )  # fmt: skip
-    with _solving(
-        table,
-        progress,
-        forbidden=forbidden,
-        required=required,
-        nonnegative=nonnegative,
-        fdr=fdr,
-        n_jobs=n_jobs,
-        rng=rng,
-    ) as options:
+    with progress_reporter(progress) as report:
+        options = solver_options(
+            table.names, forbidden=forbidden, required=required, nonnegative=nonnegative,
+            fdr=fdr, n_jobs=n_jobs, progress=report, rng=rng,
+        )  # fmt: skip
         return _compare_groups(request, table, options)
 
 
@@ -124,28 +119,17 @@ def fit_windows(
         missing=missing if request.codes else None, kinds=kinds,
     )  # fmt: skip
     starts = _window_starts(table.values.shape[0], size, step)
-    with _solving(
-        table,
-        progress,
-        forbidden=forbidden,
-        required=required,
-        nonnegative=nonnegative,
-        fdr=fdr,
-        n_jobs=n_jobs,
-        rng=rng,
-    ) as options:
+    with progress_reporter(progress) as report:
+        options = solver_options(
+            table.names, forbidden=forbidden, required=required, nonnegative=nonnegative,
+            fdr=fdr, n_jobs=n_jobs, progress=report, rng=rng,
+        )  # fmt: skip
         return _compare_windows(request, table, options, starts, int(size))
 
 
 def _request(method: str, factors: int | None, transform: bool, missing: Any) -> Request:
     check_choice("method", method, ("auto", "markov", "tree"))
     return Request(method, factors=factors, transform=transform, codes=missing is not False)
-
-
-@contextmanager
-def _solving(table: Table, progress: bool | Progress | None, **given: Any) -> Iterator[Options]:
-    with progress_reporter(progress) as report:
-        yield solver_options(table.names, progress=report, **given)
 
 
 def _group_codes(groups: pd.Index) -> tuple[Ints, list[Hashable], Mask]:
@@ -197,7 +181,7 @@ def _ranked_afresh(ranked: Mask | bool, variables: Floats) -> Floats:
     return standardised(np.where(ranked, normal_scores(variables), variables))
 
 
-def _window_starts(n_rows: int, size: Any, step: Any) -> range:
+def _window_starts(n_rows: int, size: Any, step: Any) -> Ints:
     def check(option: str, value: Any, least: int, most: int) -> None:
         if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
             raise InputError(
@@ -210,14 +194,15 @@ def _window_starts(n_rows: int, size: Any, step: Any) -> range:
     check("size", size, MIN_ROWS, n_rows - 1)
     step = min(size // 2, n_rows - size) if step is None else step
     check("step", step, 1 + (n_rows - size) // MAX_WINDOWS, n_rows - size)
-    return range(0, n_rows - size + 1, step)
+    return np.arange(0, n_rows - size + 1, step)
 
 
-def _compare_windows(request: Request, table: Table, options: Options, starts: range, size: int) -> Recoveries:
+def _compare_windows(request: Request, table: Table, options: Options, starts: Ints, size: int) -> Recoveries:
     dated = table.stamps is not None and table.stamps.is_unique and table.stamps.is_monotonic_increasing
     clock = table.stamps if dated else pd.RangeIndex(table.values.shape[0])
-    members = {label: np.arange(at, at + size) for label, at in zip(clock[starts].tolist(), starts, strict=True)}
     whole = rows_of(request, table, options)
+    filled = np.searchsorted(whole.source, starts + size) - np.searchsorted(whole.source, starts) >= LEAST_ROWS
+    members = dict(zip(clock[starts[filled]].tolist(), starts[filled, None] + np.arange(size), strict=True))
     runs = np.digitize(np.arange(len(whole.source)), block_starts(len(whole.source))[1:])
     found = study(request, table, options, members, replace(whole, values=levelled(whole.values)), runs)
 
@@ -230,9 +215,11 @@ def _compare_windows(request: Request, table: Table, options: Options, starts: r
         differences = found.differences(periods, labels, list(pairwise(range(len(periods)))), pool)
     when = pd.DataFrame({"at": clock[rows], "row": rows, "p_value": np.array([change.p_value for change in changes])})
     results = {}
-    for (label, result), start in zip(found.results.items(), starts, strict=True):
+    for (label, result), start in zip(found.results.items(), starts[filled].tolist(), strict=True):
         details = result.diagnostics.details | {"rows": [start, start + size]}
         results[label] = replace(result, diagnostics=replace(result.diagnostics, details=details))
-    several = table.segments is not None and table.segments.any()
-    notices = ("The windows run through the recordings one after another.",) if several else ()
+    notices: tuple[str, ...]
+    notices = () if filled.all() else (f"Left out {counted(np.count_nonzero(~filled), 'window')} of empty rows.",)
+    if table.segments is not None and table.segments.any():
+        notices += ("The windows run through the recordings one after another.",)
     return Recoveries(results, found.pooled, differences, p_value, when, notices)
