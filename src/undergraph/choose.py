@@ -16,7 +16,7 @@ MAX_DENSITY = 0.6
 _REPLACEMENT = 1.5
 """The edges that a true filter removes are weak echoes of its paths. One that removes sizeable edges, as it can on a
 band, a clique or a DAG, gets no credit for an edge whose squared weight is 2/3 of the mean."""
-_TRADING = 5.0
+_TRADING = 8.0
 """At a node that keeps an edge, a loading may only stand in for other edges, as on a smooth field or among ratings
 of one thing. So it costs about double there. On real tables factors gain up to 5 a node; planted ones gain from 8."""
 
@@ -42,8 +42,9 @@ class Candidate:
     """That under a prior learnt from the edges themselves. By default the vague prior gives it."""
     replaced_price: float = 0.0
     """For a filter: the price of the Markov graph, times the share of its squared weights that the filter drops."""
-    n_linked: int = 0
-    """For common factors: the ends of the edges that stay beside them, up to one for each node."""
+    n_traded: float = 0.0
+    """For common factors: the ends of the edges that stay beside them, up to one for each node, times
+    the share of the incumbent's squared weights that they drop."""
 
     def cost(self, n_samples: float) -> float:
         """The deviance, plus twice the log prior odds against the edges and the other parameters.
@@ -54,7 +55,7 @@ class Candidate:
         if for_edges is None:
             for_edges = -2 * float(vague_log_odds(np.arange(self.n_edges), self.n_pairs, n_samples).sum())
         for_others = -2 * self.n_parameters * float(vague_log_odds(0, 1, n_samples))
-        return self.deviance + for_edges + for_others + _REPLACEMENT * self.replaced_price + _TRADING * self.n_linked
+        return self.deviance + for_edges + for_others + _REPLACEMENT * self.replaced_price + _TRADING * self.n_traded
 
     @property
     def objection(self) -> str:

@@ -25,6 +25,8 @@ from undergraph.selection import edge_price
 from undergraph.wording import counted
 
 _REFINEMENTS = 3
+_USUAL_EDGES = 2.5
+"""Up to so many for each node, a graph counts as sparse whatever it is compared with."""
 
 Losers = tuple[tuple[str, str], ...]
 
@@ -84,7 +86,7 @@ class Candidates:
             if winner.remainder is not given or winner.filter.family != "markov" or given.engines.markov_is_exact:
                 return _with_model(winner, "covariance", losers=losers)
             losers = (("an exact Markov model", _why_inexact(given)), *losers)
-            return _with_model(Fitted(given, given.engines.sign_consistent), "covariance", exact=False, losers=losers)
+            return _with_model(Fitted(given, given.engines.approximate()), "covariance", exact=False, losers=losers)
         if n_factors is None and self._hints_at_factors(given):
             given = self._winner(given, factors=True)[0].remainder
         if method == "tree":
@@ -102,7 +104,7 @@ class Candidates:
         for rounds_left in range(_REFINEMENTS, -1, -1):
             correlation, deviation = self.alternation.remainder(split)
             remainder = Remainder(engines := Engines(correlation, self.options, max_edges), split, deviation)
-            filtered = _any_filter(remainder) if filters and engines.hints_at_a_filter(beside_factors=True) else None
+            filtered = _any_filter(remainder) if filters and engines.hints_at_a_filter else None
             richest = filtered.estimate if isinstance(filtered, Fitted) else engines.markov_attempt
             failed = richest is engines.markov_attempt and (richest.goodness_of_fit is None or engines.is_patched)
             if failed or not rounds_left or not (moved := self.alternation.refined(split, richest, deviation)):
@@ -128,14 +130,15 @@ class Candidates:
         split = self.alternation.proposed() if factors and self._hints_at_factors(given) else None
         if split is not None:
             most = np.inf if given.engines.markov_is_exact else edge_budget(given.engines.sign_consistent)
-            remainder, filtered = self._settled(split, most, filters=True)
+            most = max(most, _USUAL_EDGES * self.n_nodes)
+            remainder, filtered = self._settled(split, most, filters=bool(self.alternation.n_dominant(split)))
             if remainder.engines.markov_is_exact:
                 yield Fitted(remainder, remainder.engines.markov_attempt)
             else:
                 yield Candidate(remainder.named("Markov"), abandoned=_why_inexact(remainder))
             if filtered:
                 yield filtered
-        if (split is None or not self.alternation.n_dominant(split)) and given.engines.hints_at_a_filter():
+        if (split is None or not self.alternation.n_dominant(split)) and given.engines.hints_at_a_filter:
             yield _any_filter(given)
 
     def _hints_at_factors(self, given: Remainder) -> bool:
@@ -143,7 +146,7 @@ class Candidates:
         if not self.alternation.n_spikes:
             return False
         markov = given.engines.markov_attempt
-        if not given.engines.markov_is_exact or len(markov.pairs) > 2.1 * self.n_nodes:
+        if not given.engines.markov_is_exact or len(markov.pairs) > _USUAL_EDGES * self.n_nodes:
             return True
         strongest = self.alternation.against(model_precision(markov, given.deviation)).components.strength[0]
         return bool(strongest > 1.1 * self.alternation.noise_edge)
@@ -153,8 +156,7 @@ class Candidates:
         added = remainder.n_factors - incumbent.remainder.n_factors
         markov, replaced = engines.markov_attempt, 0.0
         if fit.filter.family != "markov" and engines.markov_is_exact:
-            dropped = ~np.isin(pair_keys(markov.pairs), pair_keys(estimate.pairs))
-            replaced = _price(markov, engines) * float(np.sum(markov.weight[dropped] ** 2) / np.sum(markov.weight**2))
+            replaced = _price(markov, engines) * _dropped_share(markov, estimate)
         return Candidate(
             remainder.named("Markov" if fit.filter.family == "markov" else fit.filter.name),
             self._deviance(fit, incumbent),
@@ -164,7 +166,9 @@ class Candidates:
             goodness_of_fit=estimate.goodness_of_fit,
             edge_price=_price(estimate, engines),
             replaced_price=replaced,
-            n_linked=min(estimate.pairs.size, self.n_nodes) if added else 0,
+            n_traded=min(estimate.pairs.size, self.n_nodes) * _dropped_share(incumbent.estimate, estimate)
+            if added
+            else 0,
         )
 
     def _deviance(self, fit: Fitted, incumbent: Fitted) -> float:
@@ -188,6 +192,12 @@ def _any_filter(remainder: Remainder) -> Fitted | Candidate:
     if (found := remainder.engines.any_filter()) is None:
         return Candidate(remainder.named("another filter"), abandoned="no sparse graph makes it fit")
     return Fitted(remainder, found)
+
+
+def _dropped_share(before: GraphEstimate, after: GraphEstimate) -> float:
+    """The share of a graph's squared weights that lies on edges which another graph lacks."""
+    dropped = ~np.isin(pair_keys(before.pairs), pair_keys(after.pairs))
+    return float(np.sum(before.weight[dropped] ** 2) / np.sum(before.weight**2)) if dropped.any() else 0.0
 
 
 def _price(graph: GraphEstimate, engines: Engines) -> float:

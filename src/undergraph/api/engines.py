@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from undergraph.choose import MAX_DENSITY
 from undergraph.covariance import SampleCorrelation
@@ -62,45 +63,67 @@ class Engines:
     def sign_consistent(self) -> GraphEstimate:
         return fit_sign_consistent(self.correlation, self.options, self._screen)
 
+    def approximate(self) -> GraphEstimate:
+        """The sign-consistent graph, allowing also for misfit that has the correlations' own sign."""
+        test = self.markov_attempt.goodness_of_fit
+        if test is None or not test.is_contradicted:
+            return self.sign_consistent
+        found = fit_sign_consistent(self.correlation, self.options, self._screen, test.ratio)
+        return replace(found, goodness_of_fit=found.goodness_of_fit or test)
+
     def polished(self, markov: GraphEstimate) -> GraphEstimate:
         """A Markov graph at its maximum likelihood, where that is affordable."""
         if markov.spectrum is not None or self.n_nodes > DENSE_NODES or len(markov.pairs) > DENSE_EDGES:
             return markov
         return fit_markov_likelihood(self.correlation, self.options, markov)
 
-    def hints_at_a_filter(self, *, beside_factors: bool = False) -> bool:
-        """Whether a filter is worth a search.
+    @cached_property
+    def hints_at_a_monotone_filter(self) -> bool:
+        """Whether what the Markov graph leaves, or patches, leans one way along its paths.
 
-        Where the Markov graph is patched, the patches must lean one way. Where it is not, the signs are a failed test,
-        weak chords, or a score test of the filter's shape. On a tiny graph none of these has any power.
+        A filter that is flatter than Markov shows in the signs of the residuals two steps apart. A steeper one is
+        taken up by weak chords, and shows in a score test of the shape. On a tiny graph neither has any power.
         """
         markov, (low, high) = self.markov_attempt, _MIXED_ECHOES
-        if (self.n_nodes < TINY_NODES and not beside_factors) or len(markov.pairs) < 2:
+        if len(markov.pairs) < 2 or self.n_nodes < TINY_NODES:
             return len(markov.pairs) >= 2
         if self.is_patched:
             return not low < echo_agreement(self.correlation, self.sign_consistent) < high
-        if markov.goodness_of_fit is None or not markov.goodness_of_fit.fits or may_hide_a_filter(markov):
+        if self.n_nodes > UNAIDED_NODES:
+            return self._has_edges_to_spare
+        if self._has_edges_to_spare and echo_agreement(self.correlation, self.sign_consistent) < -high:
             return True
-        return self.n_nodes <= UNAIDED_NODES and abs(shape_score(self.correlation, markov)) > _SHAPE_Z
+        return markov.goodness_of_fit is None or abs(shape_score(self.correlation, markov)) > _SHAPE_Z
+
+    @cached_property
+    def _has_edges_to_spare(self) -> bool:
+        """Whether a graph without patches is dense, fails its test or is full of chords, as under any other filter."""
+        markov = self.markov_attempt
+        if len(markov.pairs) < 2 or self.is_patched:
+            return False
+        return markov.goodness_of_fit is None or not markov.goodness_of_fit.fits or may_hide_a_filter(markov)
+
+    @property
+    def hints_at_a_filter(self) -> bool:
+        return self.hints_at_a_monotone_filter or self._has_edges_to_spare
 
     def any_filter(self) -> GraphEstimate | None:
-        """The graph with a filter other than Markov; None if it outgrows its start or is far from fitting.
+        """The graph with a filter other than Markov; None if it outgrows its start, gains nothing or does not fit.
 
-        Patches come from a monotone filter, whose graph the sign-consistent one nearly is. One that is not monotone
-        leaves edges to spare instead.
+        Patches come from a monotone filter, whose graph the sign-consistent one nearly is.
         """
         unfinished = self.is_patched or self.markov_attempt.goodness_of_fit is None
         start = self.sign_consistent if unfinished else self.markov_attempt
         most = int(min(edge_budget(start), self.max_edges, MAX_DENSITY * self.n_pairs + 2))
-        return self._filter(start, most, None, non_monotone=not self.is_patched)
+        return self._filter(
+            start, most, monotone=self.hints_at_a_monotone_filter, non_monotone=self._has_edges_to_spare
+        )
 
     def filter(self, form: Form, start: GraphEstimate | None) -> GraphEstimate | None:
         """The graph with a filter of a known form. Above `DENSE_NODES`, whitening fits the curve afresh."""
-        return self._filter(start or self.sign_consistent, self.n_pairs, form, non_monotone=start is None)
+        return self._filter(start or self.sign_consistent, self.n_pairs, form=form)
 
-    def _filter(
-        self, start: GraphEstimate, most: int, form: Form | None, *, non_monotone: bool
-    ) -> GraphEstimate | None:
+    def _filter(self, start: GraphEstimate, most: int, **settings: Any) -> GraphEstimate | None:
         correlation, options = self.correlation, self.options
         if self.n_nodes > UNAIDED_NODES:
             found = fit_whitened(correlation, options, self.markov_attempt, most)
@@ -108,7 +131,7 @@ class Engines:
                 return found
             start = found
         most = min(most, DENSE_EDGES + len(options.required))
-        return fit_filter_likelihood(correlation, options, [start], most, form=form, non_monotone=non_monotone)
+        return fit_filter_likelihood(correlation, options, start, most, **settings)
 
     def _tested(self, markov: GraphEstimate) -> GraphEstimate:
         if self.n_nodes <= SMALL_NODES:

@@ -1,7 +1,5 @@
 """From a sample correlation to a reported graph. A step costs O(N^3) time and O(N^2) memory."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from undergraph.covariance import SampleCorrelation
@@ -34,26 +32,27 @@ def fit_markov_likelihood(correlation: SampleCorrelation, options: Options, star
 def fit_filter_likelihood(
     correlation: SampleCorrelation,
     options: Options,
-    starts: Sequence[GraphEstimate],
+    start: GraphEstimate,
     max_edges: int,
     *,
     form: Form | None = None,
+    monotone: bool = True,
     non_monotone: bool = True,
 ) -> GraphEstimate | None:
     """Maximum likelihood over the graph and a filter other than Markov; None if that needs over `max_edges`.
 
     Parameters
     ----------
-    starts
-        Cheaper solvers' answers.
+    start
+        A cheaper solver's answer.
     form
         The filter's family and operator. By default they are estimated too.
-    non_monotone
-        Whether to start from graphs whose two-step pairs are the correlated ones as well.
+    monotone, non_monotone
+        Whether to try the starts for each kind of filter.
     """
     space = PairSpace.allowed_by(options, correlation.n_nodes)
     forms = FormSearch(correlation.matrix, correlation.n_samples, space, max_edges, form, options.progress)
-    found = forms.best(starts, non_monotone=non_monotone)
+    found = forms.best(start, monotone=monotone, non_monotone=non_monotone)
     return None if found is None else describe(*forms.refined(found))
 
 

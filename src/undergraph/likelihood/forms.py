@@ -1,6 +1,6 @@
 """Search for a filter other than Markov: its family and operator, together with the graph."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from undergraph.arrays import Floats
 from undergraph.filters import Operator
 from undergraph.likelihood.model import POWER, Form
+from undergraph.likelihood.non_monotone import non_monotone_starts
 from undergraph.likelihood.objective import CovarianceFit
-from undergraph.likelihood.starts import inverted_weights, recast, resumed, two_step_weights
-from undergraph.limits import TINY_NODES
+from undergraph.likelihood.starts import inverted_weights, recast, resumed
+from undergraph.limits import SMALL_NODES, TINY_NODES
 from undergraph.problem import GraphEstimate, Progress, silent
 from undergraph.search import PairSpace, penalised_deviance, refine, search
 from undergraph.selection import EdgePrior, vague_log_odds
@@ -21,6 +22,7 @@ _TEMPERING_FACTOR = 60.0
 _WITHIN_REACH = 12.0
 """A form that is behind by less than this on the leader's graph gets a search of its own."""
 _MAX_DEGREE = 7
+_DOUBT = 0.05
 _STAGE = "Fitting the filter"
 
 
@@ -58,31 +60,40 @@ class FormSearch:
     """The one form to fit, if it is known."""
     progress: Progress = silent
 
-    def best(self, starts: Sequence[GraphEstimate], *, non_monotone: bool) -> CovarianceFit | None:
-        """The best graph and form, or None if the graph does not stay within `max_edges`."""
+    def best(self, start: GraphEstimate, *, monotone: bool, non_monotone: bool) -> CovarianceFit | None:
+        """The best graph and form; None if the graph outgrows `max_edges`, or no filter does as well as the start."""
         self.progress(_STAGE, 0, 3)
-        fits = [resumed(self.correlation, self._first_samples, self.space, start) for start in starts]
-        fits.append(self._start(POWER, inverted_weights(self.correlation, self._first_samples, self.space, 0.0), [0.0]))
-        best, *others = sorted(fits, key=price)
-        best = best.polished_again()
-        others = [fit.polished_again(rival=best.deviance + 100) for fit in others]
-        best, *others = sorted([best, *others], key=price)
+        best = first = resumed(self.correlation, self._first_samples, self.space, start)
+        if monotone:
+            best = self._monotone(first)
         if self.form is not None:
             return self._on_all_rows(self._climb(recast(best, self.form)))
-
-        best = self._climb(self._try_forms(best, climb=False) if self._misfits(best) else best)
-        if self.space.n_nodes < TINY_NODES and not self._is_crowded(best):
-            best = min([best, *(self._climb(fit.polished_again()) for fit in others)], key=self._rank)
         self.progress(_STAGE, 1, 3)
         if non_monotone and (self._is_crowded(best) or self._misfits(best) or _looks_squared(best)):
             best = self._try_non_monotone(best)
-        if self._is_crowded(best) or best.goodness_of_fit(self.n_samples).is_contradicted:
+        no_gain = first.point.coefficients[0] == -1 and price(best) > price(first) - 1
+        if no_gain or self._is_crowded(best) or best.goodness_of_fit(self.n_samples).is_contradicted:
             return None
         if self._first_samples == self.n_samples or self._misfits(best):
             best = self._try_forms(best)
         self.progress(_STAGE, 2, 3)
         best = self._on_all_rows(self._try_without_weak_edges(best))
         return None if self._is_crowded(best) else best
+
+    def _monotone(self, first: CovarianceFit) -> CovarianceFit:
+        """Climb from the better of a start and the correlation's logarithm; on a tiny graph, from both."""
+        weights = inverted_weights(self.correlation, self._first_samples, self.space, 0.0)
+        logarithm = CovarianceFit.starting_from(
+            self.correlation, self._first_samples, self.space, POWER, weights, np.zeros(1)
+        )
+        best, other = sorted([first, logarithm], key=price)
+        best = best.polished_again()
+        best, other = sorted([best, other.polished_again(rival=best.deviance + 100)], key=price)
+        tiny = self.space.n_nodes < TINY_NODES
+        best = self._climb(self._try_forms(best, climb=False) if tiny or self._misfits(best) else best)
+        if tiny and not self._is_crowded(best):
+            best = min(best, self._climb(other.polished_again()), key=self._rank)
+        return best
 
     def refined(self, best: CovarianceFit) -> tuple[CovarianceFit, EdgePrior]:
         """Search on under a learnt prior."""
@@ -107,11 +118,12 @@ class FormSearch:
         return best
 
     def _try_non_monotone(self, best: CovarianceFit) -> CovarianceFit:
-        form = Form("log-polynomial", degree=4)
-        starts = two_step_weights(self.correlation, self.n_samples, self.space, best.support)
-        for start in sorted((self._start(form, weights, [3.0, 0.0, -1.0]) for weights in starts), key=price):
-            fit = start.polished_again()
-            if price(fit) > 0.95 * price(best) and self.space.n_nodes > 40:
+        """A start is followed if it explains nearly as much as the best fit; a small graph can afford more doubt."""
+        doubt = _DOUBT * (1 if self.space.n_nodes > SMALL_NODES else 6)
+        for start in sorted(non_monotone_starts(best, self.n_samples), key=price):
+            bound = price(best) + doubt * abs(price(best))
+            fit = start.polished_again(rival=bound - price(start) + start.deviance)
+            if price(fit) > bound:
                 break
             fit = self._climb(fit)
             best = min(best, fit, key=self._rank)
@@ -137,11 +149,6 @@ class FormSearch:
     @property
     def _first_samples(self) -> float:
         return min(self.n_samples, FIRST_PASS_SAMPLES)
-
-    def _start(self, form: Form, weights: Floats, coefficients: list[float]) -> CovarianceFit:
-        return CovarianceFit.starting_from(
-            self.correlation, self._first_samples, self.space, form, weights, np.array(coefficients)
-        )
 
     def _climb(self, fit: CovarianceFit) -> CovarianceFit:
         return search(fit, self.space, fit.point.n_samples, max_edges=self.max_edges)

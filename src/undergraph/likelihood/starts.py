@@ -4,14 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from undergraph.arrays import Floats, Mask, Pairs
-from undergraph.covariance import SampleCorrelation
+from undergraph.arrays import Floats, Pairs
 from undergraph.filters import Filter
-from undergraph.likelihood.model import MARKOV, POWER, Form, Point, dense_operator
+from undergraph.likelihood.model import MARKOV, POWER, Form, Point
 from undergraph.likelihood.objective import CovarianceFit
 from undergraph.problem import GraphEstimate
 from undergraph.search import PairSpace
-from undergraph.search.square_root import square_roots
 
 
 def inverted_weights(correlation: Floats, n_samples: float, space: PairSpace, shape: float) -> Floats:
@@ -29,7 +27,7 @@ def inverted_weights(correlation: Floats, n_samples: float, space: PairSpace, sh
     weights = matrix[space.pairs[:, 0], space.pairs[:, 1]]
     sizes = weights if space.nonnegative else np.abs(weights)
     clear = sizes > np.sqrt((1.5 * np.log(n_nodes) + 3) / n_samples)
-    return np.where(clear, weights, 0.0) * _largest(sizes, 3 * n_nodes)
+    return np.where(clear, weights, 0.0) * largest(sizes, 3 * n_nodes)
 
 
 def resumed(
@@ -44,28 +42,9 @@ def resumed(
     return CovarianceFit.starting_from(correlation, n_samples, space, form, weights, np.array(coefficients))
 
 
-def _largest(sizes: Floats, count: int) -> Floats:
+def largest(sizes: Floats, count: int) -> Floats:
     """A mask of the `count` largest sizes."""
     return sizes >= (np.partition(sizes, -count)[-count] if count < len(sizes) else -np.inf)
-
-
-def two_step_weights(correlation: Floats, n_samples: float, space: PairSpace, support: Mask) -> list[Floats]:
-    """Starts for a non-monotone filter, each at a spectral radius of about 1.
-
-    The roots are sought among the most correlated pairs, and within a `support` that may be that of W^2.
-    """
-    n_nodes, source = space.n_nodes, SampleCorrelation(n_samples, matrix=correlation)
-    sizes = np.abs(source.entries(*space.pairs.T))
-    correlated = _largest(sizes, min(6 * n_nodes, n_nodes**2 // 5)) & (sizes > 2 / np.sqrt(n_samples))
-    starts = []
-    for chosen in (correlated, support):
-        for root in square_roots(source, space.pairs[chosen]) if chosen.any() else ():
-            sizes = np.abs(root)
-            weights = np.zeros(len(space.pairs))
-            weights[chosen] = root * (sizes > 0.45 * sizes[_largest(sizes, n_nodes)].mean())
-            radius = np.abs(np.linalg.eigvalsh(dense_operator(n_nodes, space.pairs, weights, "adjacency"))).max()
-            starts.append(np.maximum(weights / radius, 0) if space.nonnegative else weights / radius)
-    return starts
 
 
 def _power_shape(form: Form, coefficients: Floats) -> float:

@@ -11,6 +11,8 @@ from undergraph.compiled import kernel
 
 INFORMATIVE_Z = 2.0
 """Pairs with a smaller z-score count as absent when the slab is learnt, whether or not a route scored them."""
+_PRICED_SAMPLES = 250
+"""A first edge costs at least what it would with this many rows; cheaper ones would turn up in pure noise."""
 _MIN_EDGES = 3
 _EDGES_PER_BUMP = 12
 _MAX_BUMPS = 4
@@ -90,7 +92,7 @@ def learn_prior(
     evidence = 0.5 * (estimate / std_error) ** 2
     clear = np.zeros(len(estimate), bool)
     for _ in range(4):
-        vague = vague_prior(int(clear.sum()), n_pairs, n_samples)
+        vague = vague_prior(int(clear.sum()), n_pairs, max(n_samples, _PRICED_SAMPLES))
         clear = evidence + vague.log_odds > 0
     sizes = np.sort(np.abs(estimate[clear]))
     if len(sizes) < _MIN_EDGES:

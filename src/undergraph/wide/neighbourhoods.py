@@ -24,8 +24,6 @@ _PROMISING_Z = 2.0
 _SLACK = 2.0
 """The log odds by which a round overshoots before it prunes: some edges show only once others are in."""
 _PRIOR_SAMPLE = 3000
-_PRICED_SAMPLES = 250
-"""A first edge costs at least what it would with this many rows; cheaper ones would turn up in pure noise."""
 _MOVES_PER_PAIR = 4
 _WEDGES_PER_NODE = 16
 _BEYOND_DOUBT = 50.0
@@ -46,7 +44,7 @@ def sampled_prior(z: Floats, unit: Floats, offset: Floats, n_edges: int, n_pairs
         stride = max(1, len(plausible) // _PRIOR_SAMPLE)
         sample = plausible[np.argsort(np.abs(z[plausible]))[stride // 2 :: stride]]
         z, unit, offset = z[sample], unit[sample], offset[sample]
-    return learn_prior(z * unit, unit, n_pairs // stride, max(n_samples, _PRICED_SAMPLES), offset)
+    return learn_prior(z * unit, unit, n_pairs // stride, n_samples, offset)
 
 
 class Search:

@@ -29,19 +29,23 @@ _ROWS_PER_REGRESSOR = 4
 _CELLS_PER_TASK = 2**21
 
 
-def fit_sign_consistent(correlation: SampleCorrelation, options: Options, screen: Screen) -> GraphEstimate:
+def fit_sign_consistent(
+    correlation: SampleCorrelation, options: Options, screen: Screen, misfit: float = 1.0
+) -> GraphEstimate:
     """Regress each node on its closest correlates, and keep the pairs that stand out from the widened null.
 
     With n rows, p nodes and an error e, a partial correlation is an edge above sqrt(log(p) / n + e^2). Its log odds
-    are those of a normal null for which that limit is a z-score of sqrt(log p).
+    are those of a normal null for which that limit is a z-score of sqrt(log p). `misfit` is the ratio of another test
+    of the fit; the error is the larger of what it and the mirrored pairs show.
     """
     n_nodes, n_samples = correlation.n_nodes, correlation.n_samples
     pairs, partial, mirrored = _closest_pairs(correlation, options, screen)
     strongest = np.zeros(n_nodes)
     np.maximum.at(strongest, pairs.ravel(), partial.repeat(2))
-    excess = float(np.mean(mirrored**2)) - 1 / n_samples if len(mirrored) else 0.0
+    statistic, count = n_samples * float(mirrored @ mirrored), max(len(mirrored), 1)
+    error = math.sqrt((max(statistic / count, misfit) - 1) / n_samples)
     price = max(math.log(n_nodes), 1.0)
-    node_errors = np.minimum(2 * math.sqrt(max(excess, 0.0)), ERROR_SHARE * strongest) / math.sqrt(price)
+    node_errors = np.minimum(2 * error, ERROR_SHARE * strongest) / math.sqrt(price)
 
     prior, values = EdgePrior(-price / 2, np.empty((0, 3))), edge_correlations(correlation, pairs, options)
     errors = node_errors[pairs].min(axis=1)
@@ -58,13 +62,12 @@ def fit_sign_consistent(correlation: SampleCorrelation, options: Options, screen
     weights = estimate_weights(regressions, edges, values[kept], options, np.sign(values[kept]) * ~required[kept])
     weights = weights._replace(std_error=np.hypot(weights.std_error, errors[kept]))
     estimate = markov_estimate(edges, weights, expit(log_odds[kept]), "sign-consistent regressions", screen)
-    statistic = n_samples * float(mirrored @ mirrored)
-    test = GoodnessOfFit(statistic / len(mirrored), float(chdtrc(len(mirrored), statistic))) if len(mirrored) else None
+    test = GoodnessOfFit(statistic / count, float(chdtrc(count, statistic)))
     return replace(
         estimate,
         evidence=MarkovEvidence(correlation, edges, prior, node_errors),
-        goodness_of_fit=None if test is None or test.fits else test,
-        details=estimate.details | {"model_error": math.sqrt(max(excess, 0.0))},
+        goodness_of_fit=None if test.fits else test,
+        details=estimate.details | {"model_error": error},
     )
 
 
