@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from undergraph.arrays import Ints, distinct, locate, pair_keys, pairs_from_keys
+from undergraph.arrays import Ints, distinct, locate, pair_keys, pairs_from_keys, symmetric_matrix
 from undergraph.covariance import SampleCorrelation
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
@@ -15,6 +15,7 @@ from undergraph.wide.whitening.misfit import residual_correlations
 from undergraph.wide.whitening.pairs import closes_triangle
 from undergraph.wide.whitening.report import report
 from undergraph.wide.whitening.residuals import Samples
+from undergraph.wide.whitening.spectrum import ritz_pairs
 
 _TRIAL_ROUNDS = 3
 _SERIOUS_RATIO = 1.2
@@ -23,27 +24,34 @@ _BEYOND_REPAIR = 6.0
 
 
 def fit_whitened(
-    correlation: SampleCorrelation, options: Options, markov: GraphEstimate, max_edges: float = np.inf
+    correlation: SampleCorrelation,
+    options: Options,
+    markov: GraphEstimate,
+    max_edges: float = np.inf,
+    start: GraphEstimate | None = None,
 ) -> GraphEstimate | None:
-    """Fit the graph, the filter and the units together, starting from a Markov fit; None if the trials fail.
+    """Fit the graph, the filter and the units together, from `start` or else the Markov fit; None if the trials fail.
 
     Time and memory are in proportion to the size of the factor, but for a few screens of all pairs.
     """
-    if len(markov.pairs) < 2:
+    start = start or markov
+    if len(start.pairs) < 2:
         return None
     with blas_threads(1):
         samples = Samples(correlation, options)
-        best = _best_trial(samples, markov)
+        best = _best_trial(samples, start)
         failed = best.goodness_of_fit.ratio > _BEYOND_REPAIR or len(best.model.weights) > max_edges
         found = None if failed else report(best.run().polish())
         samples.report_progress(finished=True)
-        return found and replace(found, deviance_change=_deviance_change(samples, best, markov))
+        return found and replace(
+            found, deviance_change=_deviance_change(samples, best, markov) - _smooth_gain(samples, best, markov)
+        )
 
 
-def _best_trial(samples: Samples, markov: GraphEstimate) -> Climb:
-    """Try the operator that fits the Markov graph's backbone better, and other starts only if doubt remains."""
-    support, weights = starts.strong_edges(samples, markov.pairs, markov.weight)
-    pool = np.sort(pair_keys(markov.pairs))
+def _best_trial(samples: Samples, graph: GraphEstimate) -> Climb:
+    """Try the operator that fits a graph's backbone better, and other starts only if doubt remains."""
+    support, weights = starts.strong_edges(samples, graph.pairs, graph.weight)
+    pool = np.sort(pair_keys(graph.pairs))
     adjacency = Climb(samples, starts.diffusion(support, weights, "adjacency"), pool)
     sharp = adjacency.model.curve.coefficients[0] < -1.05
     fitted = adjacency.model.curve.stretch * adjacency.model.weights
@@ -119,9 +127,29 @@ def _cheapest(samples: Samples, climbs: list[Climb]) -> Climb:
 
 
 def _deviance_change(samples: Samples, climb: Climb, markov: GraphEstimate) -> float:
-    """The squared z-scores that the filter leaves on the pairs that it looks at, less those that Markov leaves."""
-    pairs = climb.survey.pairs
+    """The squared z-scores that the filter leaves on the pairs that it looks at, less those that Markov leaves.
+
+    Neither leaves anything on its own edges.
+    """
+    pairs, left = climb.survey.pairs, climb.survey.correlation[~climb.survey.is_edge]
     pairs = pairs[~locate(np.sort(pair_keys(markov.pairs)), pair_keys(pairs))[1]]
     of_markov = samples.n_samples * float(np.square(residual_correlations(samples.correlation, markov, pairs)).sum())
     # A regression's residuals are fitted more closely than whitened ones, so a sum below its mean earns nothing.
-    return samples.n_samples * float(np.square(climb.survey.correlation).sum()) - max(of_markov, len(pairs))
+    return samples.n_samples * float(left @ left) - max(of_markov, len(pairs))
+
+
+def _smooth_gain(samples: Samples, climb: Climb, markov: GraphEstimate) -> float:
+    """The deviance that the Markov fit leaves along the smoothest eigenvector, less what the filter leaves there.
+
+    Nearby pairs do not show it, and a common factor would otherwise get the credit. A variance s times the
+    model's costs n (s - 1 - log s).
+    """
+    model, factor = climb.model, samples.correlation.factor
+    values, vectors = ritz_pairs(model.matrix)
+    units, scale = np.exp(model.log_units), markov.scale if markov.scale is not None else 1.0
+    loadings = vectors[-1] * units / scale
+    image = loadings - symmetric_matrix(markov.n_nodes, markov.pairs, markov.weight) @ loadings
+    along = np.float32([image / scale, vectors[-1] / units]) @ factor
+    expected = [abs(loadings @ image), np.exp(model.curve.terms(values[-1:]).value[0])]
+    ratios = np.maximum(np.square(along).sum(axis=1) / expected, 1)
+    return samples.n_samples * float((ratios - 1 - np.log(ratios)) @ [1, -1])

@@ -8,7 +8,7 @@ from undergraph.arrays import Floats
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import Filter
 from undergraph.problem import GraphEstimate
-from undergraph.selection import select
+from undergraph.selection import edge_price, select
 from undergraph.wide.whitening.climb import Climb
 from undergraph.wide.whitening.curve import shape_information
 from undergraph.wide.whitening.model import Model
@@ -21,19 +21,21 @@ def report(climb: Climb) -> GraphEstimate:
     samples, model, evidence, curve = climb.samples, climb.model, climb.evidence, climb.model.curve
     kept = np.flatnonzero(select(evidence.probability[evidence.is_edge]))
     weights, scale = curve.stretch * model.weights[kept], np.exp(model.log_units - curve.level / 2)
+    pairs, own_error = model.support.pairs[kept], curve.stretch * evidence.edge_errors()[kept]
     coefficients = curve.coefficients.copy()
     if (margin := curve.margin(*model.interval)) < 0:  # Move the pole just clear of the eigenvalues.
         coefficients[0] /= 1 - margin
     return GraphEstimate(
         n_nodes=model.support.n_nodes,
-        pairs=model.support.pairs[kept],
+        pairs=pairs,
         weight=weights,
         route="whitening",
-        std_error=np.hypot(curve.stretch * evidence.edge_errors()[kept], _stretch_error(climb) * weights),
+        std_error=np.hypot(own_error, _stretch_error(climb) * weights),
         probability=evidence.probability[kept],
         filter=Filter(curve.family, tuple(map(float, coefficients)), model.operator),
         scale=scale,
         spectrum=_spectrum(samples.correlation, model, scale),
+        edge_price=edge_price(len(scale), pairs, weights, own_error, samples.n_allowed_pairs, samples.n_samples),
         goodness_of_fit=climb.goodness_of_fit,
         converged=climb.error < 1,
     )
