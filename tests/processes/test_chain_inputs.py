@@ -48,6 +48,6 @@ def test_minus_one_is_no_state_only_where_it_interrupts_the_others():
     broken = np.where(rng.random(1000) < 0.05, -1, ring)
     assert ug.fit_chain(broken).nodes == tuple(range(6))
     assert ug.fit_chain(np.where(broken < 0, 99, broken), missing=99).nodes == tuple(range(6))
-    assert ug.fit_chain(broken, missing=[]).nodes[0] == -1
+    assert ug.fit_chain(broken, missing=False).nodes[0] == -1
     assert ug.fit_chain(ring - 1).nodes[0] == -1
     assert ug.fit_chain(ring % 3 - 1).nodes == (-1, 0, 1)

@@ -71,7 +71,7 @@ def fit_chain(
         A column's name, or a time for each observation, that orders them; True if they are in order. By default a
         frame or file is ordered by its clock, if it has one.
     missing
-        Labels that stand for no state. By default -1 does, among states that count from 0.
+        Labels that stand for no state. By default -1 does, among states that count from 0; False says none.
     directed
         By default the result is directed if a test rejects reversibility. A directed weight is Q[source, target];
         an undirected one is sqrt(Q[i, j] Q[j, i]).

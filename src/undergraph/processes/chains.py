@@ -10,6 +10,8 @@ from undergraph.arrays import Floats, Ints, Pairs
 from undergraph.processes.starts import Symmetrised
 from undergraph.wording import list_names
 
+_RIDGE = 1e-3
+
 
 def reversibility(counts: Floats) -> float:
     """The p-value of detailed balance.
@@ -19,15 +21,13 @@ def reversibility(counts: Floats) -> float:
     """
     n_states = len(counts)
     counts = counts * ~np.eye(n_states, dtype=bool)
-    both, level = counts + counts.T, np.zeros(n_states)
-    for _ in range(30):
+    both, level, gain = counts + counts.T, np.zeros(n_states), np.inf
+    while gain > _RIDGE:  # Newton's method on a strictly concave likelihood, moving no log odds by over 1.
         chance = expit(level[:, None] - level)
         variance = both * chance * chance.T
-        gradient = np.sum(counts - both * chance, axis=1) - 1e-3 * level
-        step = np.linalg.solve(np.diag(variance.sum(axis=1) + 1e-3) - variance, gradient)
-        if step @ gradient < 1e-3:
-            break
-        level += np.clip(step, -2, 2)
+        gradient = np.sum(counts - both * chance, axis=1) - _RIDGE * level
+        step = np.linalg.solve(np.diag(variance.sum(axis=1) + _RIDGE) - variance, gradient)
+        level, gain = level + step / np.abs(step[:, None] - step).max(where=both > 0, initial=1), step @ gradient
     statistic = np.sum((counts - both * chance) ** 2 / np.maximum(variance, 0.2)) / 2
     freedom = np.count_nonzero(both) / 2 - n_states + connected_components(both)[0]
     classes = connected_components(counts, connection="strong")[1]
@@ -49,13 +49,13 @@ def symmetrised(counts: Floats, *, directed: bool) -> Symmetrised:
 def state_notices(labels: Sequence[Hashable], counts: Floats, edges: Pairs) -> Iterator[str]:
     """Sentences on the states that the walks say little about."""
 
-    def listed(states: Ints, most: int = 5) -> str:
-        return list_names([labels[state] for state in states], most)
+    def listed(states: Ints) -> str:
+        return list_names([labels[state] for state in states])
 
     n_groups, group = connected_components(counts)
     if n_groups > 1:
-        shown = "; ".join(listed(np.flatnonzero(group == each), 3) for each in range(min(n_groups, 4)))
-        yield f"The states form {n_groups} components that never communicate: {shown}{'; ...' if n_groups > 4 else '.'}"
+        shown = list_names(range(n_groups), show=lambda each: f"({listed(np.flatnonzero(group == each))})")
+        yield f"The states form {n_groups} components that never communicate: {shown}."
     if len(never_left := np.flatnonzero(counts.sum(axis=1) == 0)):
         yield f"No step was seen from {listed(never_left)}, so the data do not show what follows."
     moved = counts.sum(axis=0) + counts.sum(axis=1) > 2 * counts.diagonal()

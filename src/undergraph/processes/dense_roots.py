@@ -10,7 +10,7 @@ _LAWS = np.array([[0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1], [0, 1, 1, 0], [1, 1,
 _UPDATES = 250
 
 
-def dense_roots(matrix: Floats, space: PairSpace, count: int, *, directed: bool) -> list[Floats]:
+def dense_roots(matrix: Floats, space: PairSpace, *, directed: bool) -> list[Floats]:
     """Nonnegative W with a zero diagonal for which the matrix is near a polynomial in W; the best first.
 
     Multiplicative updates lower the Poisson deviance from dense random starts, all at once. Entries
@@ -21,7 +21,7 @@ def dense_roots(matrix: Floats, space: PairSpace, count: int, *, directed: bool)
     allowed[tuple(space.pairs.T)] = True
     allowed = allowed if directed else allowed | allowed.T
     target = np.maximum(matrix, 0)
-    shares = np.tile(_LAWS / _LAWS.sum(axis=1, keepdims=True), (int(np.clip(3000 // n_nodes**2, 1, 12)), 1))
+    shares = np.tile(_LAWS / _LAWS.sum(axis=1, keepdims=True), (max(3000 // (n_nodes**2 + _UPDATES), 1), 1))
     shares = shares.T[:, :, None, None].copy()
     roots = random.uniform(1, 2, (shares.shape[1], n_nodes, n_nodes)) * allowed
     roots = roots if directed else roots + roots.mT
@@ -42,10 +42,10 @@ def dense_roots(matrix: Floats, space: PairSpace, count: int, *, directed: bool)
         ratio = (slope[0] + 1e-12) / (slope[1] + 1e-12)
         # The overall size would overshoot under a full step, so it takes a short one.
         size = target.sum() / fitted.sum(axis=(1, 2), keepdims=True) + 1e-12
-        roots = np.maximum(roots * np.clip(ratio / size, 0.2, 3) * size**0.25, 1e-7) * allowed
-        if update > _UPDATES // 3:
-            shares *= np.sum(pulls[0] * powers, axis=(2, 3), keepdims=True) / (
-                np.sum(powers, axis=(2, 3), keepdims=True) * size + 1e-12
+        roots = np.maximum(roots * np.clip(ratio / size, 0.5, 2) * size**0.25, 1e-7) * allowed
+        if update > _UPDATES // 2:
+            shares *= np.sum(pulls[0] * powers, axis=(-2, -1), keepdims=True) / (
+                np.sum(powers, axis=(-2, -1), keepdims=True) * size + 1e-12
             )
     loss = np.sum(fitted - target * np.log(fitted), axis=(1, 2))
-    return list(roots[np.argsort(loss)[:count]])
+    return list(roots[np.argsort(loss)[: len(_LAWS)]])

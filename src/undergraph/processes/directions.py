@@ -16,6 +16,8 @@ from undergraph.parallel import map_tasks
 from undergraph.problem import Options
 
 _BLOCK_ENTRIES = 2**20
+_FIRST, _END, _ONE, _OTHER, _SIDES = range(5)
+"""The columns of `Directions.table`."""
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,9 @@ def _inner_products(carried: Floats, right: Floats, baseline: Floats, table: Int
     for c in range(len(carried)):
         for e in range(len(table)):
             total = 0.0
-            for side in range(table[e, 4]):
-                i, j = table[e, 2 + side], table[e, 3 - side]
-                for t in range(table[e, 0], table[e, 1]):
+            for side in range(table[e, _SIDES]):
+                i, j = table[e, _ONE + side], table[e, _OTHER - side]
+                for t in range(table[e, _FIRST], table[e, _END]):
                     for m in range(right.shape[2]):
                         total += carried[c, i, t, m] * right[j, t, m]
                     if len(baseline):
@@ -97,9 +99,9 @@ def _write_out(left: Floats, right: Floats, baseline: Floats, table: Ints, top: 
     """Rows `top` onward of each direction."""
     vector = np.empty(right.shape[2])
     for e in range(len(table)):
-        for side in range(table[e, 4]):
-            i, j = table[e, 2 + side], table[e, 3 - side]
-            for t in range(table[e, 0], table[e, 1]):
+        for side in range(table[e, _SIDES]):
+            i, j = table[e, _ONE + side], table[e, _OTHER - side]
+            for t in range(table[e, _FIRST], table[e, _END]):
                 for m in range(len(vector)):
                     vector[m] = right[j, t, m] - (baseline[i, t, m] if len(baseline) else 0.0)
                 for row in range(out.shape[1]):
@@ -112,14 +114,14 @@ def _write_out(left: Floats, right: Floats, baseline: Floats, table: Ints, top: 
 def _separable_gram(lefts: Floats, rights: Floats, n_terms: int, table: Ints, out: Floats) -> None:
     """`lefts` and `rights` hold the inner products of the vectors, each numbered node * n_terms + term."""
     for e in range(len(table)):
-        for side in range(table[e, 4]):
-            for t in range(table[e, 0], table[e, 1]):
-                one, other = lefts[table[e, 2 + side] * n_terms + t], rights[table[e, 3 - side] * n_terms + t]
+        for side in range(table[e, _SIDES]):
+            for t in range(table[e, _FIRST], table[e, _END]):
+                one, other = lefts[table[e, _ONE + side] * n_terms + t], rights[table[e, _OTHER - side] * n_terms + t]
                 for f in range(e + 1):
-                    k, m, total = table[f, 2] * n_terms, table[f, 3] * n_terms, 0.0
-                    for s in range(table[f, 0], table[f, 1]):
+                    k, m, total = table[f, _ONE] * n_terms, table[f, _OTHER] * n_terms, 0.0
+                    for s in range(table[f, _FIRST], table[f, _END]):
                         at_k, at_m = np.uintp(k + s), np.uintp(m + s)
-                        total += one[at_k] * other[at_m] + (table[f, 4] - 1) * one[at_m] * other[at_k]
+                        total += one[at_k] * other[at_m] + (table[f, _SIDES] - 1) * one[at_m] * other[at_k]
                     out[e, f] += total
         for f in range(e):
             out[f, e] = out[e, f]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from undergraph.arrays import Floats
+from undergraph.lags.shocks import SIGNIFICANCE
 from undergraph.problem import GoodnessOfFit, Options
 from undergraph.processes.directions import Directions
 
@@ -117,7 +118,7 @@ class TransitionCounts(_IndependentEntries):
     def has_memory(self) -> bool:
         """A few steps are given the benefit of the doubt."""
         statistic, freedom = self.memory
-        return freedom < 1 or bool(chdtrc(freedom, statistic) < (0.2 if self.n_samples < 30 else 1e-3))
+        return freedom < 1 or bool(chdtrc(freedom, statistic) < max(SIGNIFICANCE, 2 / self.n_samples))
 
 
 @dataclass(frozen=True)

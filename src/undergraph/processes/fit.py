@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from undergraph.arrays import Floats, pair_keys
+from undergraph.arrays import Floats, locate, pair_keys
+from undergraph.choose import choose
 from undergraph.errors import InputError, spell
 from undergraph.parallel import blas_threads
 from undergraph.problem import GraphEstimate, Options
-from undergraph.processes.choice import Timing, best_model, choose, is_hopeless
+from undergraph.processes.choice import Timing, best_fit, best_model, is_hopeless
 from undergraph.processes.doubts import doubts, is_unidentified
 from undergraph.processes.evidence import Evidence, NoisyEntries, TransitionCounts
 from undergraph.processes.laws import Polynomial
@@ -16,9 +17,8 @@ from undergraph.processes.model import Model
 from undergraph.processes.objective import ProcessFit
 from undergraph.processes.report import ONE_STEP, ProcessEstimate, observed_steps, report
 from undergraph.processes.starts import Symmetrised
-from undergraph.processes.swaps import settle_swaps
-from undergraph.search import Edges, PairSpace, refine, report_edges
-from undergraph.selection import select
+from undergraph.processes.vague import settle_vague_pairs
+from undergraph.search import PairSpace, refine, report_edges
 
 MAX_VARIABLES = 500
 """The most nodes for a `Regression`, whose time grows with their cube."""
@@ -34,18 +34,24 @@ def fit_process(
     options = replace(options, nonnegative=options.nonnegative or counts is not None)
     space = PairSpace.allowed_by(options, len(rough.matrix), directed=directed)
     with blas_threads(1):
-        best, *rivals = choose(Model(evidence, space, ONE_STEP, options, directed), rough, timing)
+        best, *rivals = best_fit(Model(evidence, space, ONE_STEP, options, directed), rough, timing)
         if counts is not None and is_hopeless(best):
             return observed_steps(counts, rough, space, directed)
         refined, prior = refine(best, space, evidence.n_samples)
-        swapped, rival_odds, weighed = settle_swaps(refined, prior)
-        best = best if swapped is best else best_model(swapped, timing)
+        settled, against = settle_vague_pairs(refined, prior)
+        best = best if settled is best else best_model(settled, timing)
         if counts is not None and best.model.law == ONE_STEP:
             best, space = _with_every_step(best, counts)
-        rival_odds[space.required] = 0
-        space = replace(space, required=space.required | weighed)
+        if timing == "none" and isinstance(law := best.model.law, Polynomial) and best.model.error_effect is not None:
+            # The weights are scaled by f'(0), which a term too small to be chosen would bias.
+            best = best.recast(Polynomial(law.degree + 1), loops=best.model.loops)
+        against[space.required] = 0
         best = ProcessFit.polished(best.support, best.point, tight=True)
-        edges = _less_rivals(report_edges(best, space, prior, None), space, rival_odds, None)
+        edges = report_edges(best, replace(space, required=space.required | (against > 0)), prior)
+        edges = replace(
+            edges,
+            probability=edges.probability / (1 + against[locate(pair_keys(space.pairs), pair_keys(edges.pairs))[0]]),
+        )
         notices = tuple(doubts(best, rivals, rough, edges, timing))
         found = report(best, edges, rough, timing, notices)
         if timing != "steps" or counts is not None:
@@ -55,18 +61,9 @@ def fit_process(
 
 def _fits_one_step(best: ProcessFit) -> bool:
     """Whether the same graph does as well with no gaps, given loops that are absent, equal or free."""
-    plain = [
-        best.recast(law, loops=loops) for law, loops in ((ONE_STEP, False), (Polynomial(1), False), (ONE_STEP, True))
-    ]
-    return bool(min(fit.score for fit in plain) < best.score + 4)
-
-
-def _less_rivals(edges: Edges, space: PairSpace, rival_odds: Floats, fdr: float | None) -> Edges:
-    """Share each edge's probability with the pairs that could replace it. The likeliest of them stays by default."""
-    odds = rival_odds[np.isin(pair_keys(space.pairs), pair_keys(edges.pairs))]
-    probability = edges.probability / (1 + odds)
-    keep = slice(None) if fdr is None else select(probability, fdr)
-    return Edges(edges.pairs[keep], edges.weight[keep], edges.std_error[keep], probability[keep])
+    plain = (ONE_STEP, False), (Polynomial(1), False), (ONE_STEP, True)
+    incumbent = min((best.recast(law, loops=loops) for law, loops in plain), key=lambda fit: fit.score).candidate
+    return choose(incumbent, [best.candidate], best.model.n_samples).winner is incumbent
 
 
 def fit_noisy_matrix(matrix: Floats, std_error: Floats, options: Options) -> GraphEstimate:
@@ -79,7 +76,7 @@ def fit_noisy_matrix(matrix: Floats, std_error: Floats, options: Options) -> Gra
     size = np.abs(np.linalg.eigvalsh(matrix)).max() or 1.0
     matrix, std_error = matrix / size, np.maximum((std_error + std_error.T) / 2 / size, 1e-9)
     n_samples = np.mean(np.sum(matrix**2, axis=1)) / np.median(std_error) ** 2
-    evidence = NoisyEntries(matrix, std_error, float(np.clip(n_samples, 100, 1e9)))
+    evidence = NoisyEntries(matrix, std_error, float(min(n_samples, 1e9)) + len(matrix))
     graph = fit_process(evidence, Symmetrised(matrix, std_error, np.ones(len(matrix))), options, "none").graph
     assert graph.scale is not None
     return replace(graph, scale=graph.scale * np.sqrt(size))
@@ -92,7 +89,7 @@ def _with_every_step(fit: ProcessFit, counts: Floats) -> tuple[ProcessFit, PairS
     moves = moves if fit.model.directed else moves + moves.T
     share = (moves / np.maximum(np.minimum(moves.sum(axis=1)[:, None], moves.sum(axis=0)), 1))[first, second]
     seen = share > 0.03
-    if moves[first, second][~fit.support].sum() > max(3, 0.05 * counts.sum()) or not fit.support.any():
+    if moves[first, second][~fit.support].sum() > max(2, 0.05 * counts.sum()) or not fit.support.any():
         return fit, space
     if (seen & ~fit.support).any():
         typical = fit.weights.sum() / moves[first, second][fit.support].sum()

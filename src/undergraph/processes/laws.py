@@ -101,7 +101,7 @@ class ShiftedCount(Law):
     def imitate(self, t: Floats, values: Floats, rescale: bool) -> tuple[float, Floats]:
         """The best point of a grid. Each mean's factor makes f right at the largest value."""
         means = _MEANS if self.count != "fixed" else _MEANS[:1]
-        grid = np.array([means, means / 3])[: len(self.lower)]
+        grid = np.array([means, means / 2])[: len(self.lower)]
         factors = np.ones(len(means))
         top = np.argmax(values.real)
         if rescale and abs(t[top]) > 0:
@@ -119,8 +119,8 @@ class ShiftedCount(Law):
         return f"{self.shortest} + {self.count}" if self.shortest else self.count
 
 
-_MEANS = np.geomspace(0.02, 8, 27)
-_UNIT = np.linspace(0.01, 1, 100)
+_MEANS = 2 ** np.arange(-6, 3.5, 0.5)
+_UNIT = np.linspace(0, 1, 101)[1:]
 
 
 def _powers(t: Floats, degree: int) -> Floats:
@@ -158,7 +158,7 @@ class FreeLaw(Law):
     def imitate(self, t: Floats, values: Floats, rescale: bool) -> tuple[float, Floats]:
         from scipy.optimize import nnls
 
-        factor = 0.95 / max(np.abs(t).max(), 0.95) if rescale else 1.0
+        factor = 1 / max(np.abs(t).max(), 1) if rescale else 1.0
         powers = _powers(np.append(factor * t, 1.0), self.longest)[self.shortest :]
         return factor, nnls(*_normal_root(powers, np.append(values, 1.0)), maxiter=1000)[0]
 
@@ -222,7 +222,7 @@ class PowerCurve(Law):
 
     def imitate(self, t: Floats, values: Floats, rescale: bool) -> tuple[float, Floats]:
         factor = 1 / (np.abs(t).max() or 1.0)
-        poles, excesses = np.meshgrid([0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98], [-1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4])
+        poles, excesses = np.meshgrid(1 - 0.5 ** np.arange(7), np.arange(-1, 4, 0.5))
         shapes = np.array([poles.ravel(), (poles + excesses).ravel()])
         shapes = np.hstack([shapes, -shapes])
         curves = _power_curve(factor * t, *shapes[..., None])

@@ -17,12 +17,14 @@ from undergraph.search import PairSpace
 
 LOOP, UNIT, ERROR = range(3)
 """The rows of `Point.nodes`: W's diagonal, log D, and the variance of the observation error."""
-_PRIOR_PRECISION = np.array([[1.0], [0.25], [4.0]])
+UNIT_PRECISION = 0.25
+_PRIOR_PRECISION = np.array([[1.0], [UNIT_PRECISION], [4.0]])
 """A weak pull of a series' node parameters toward zero, for what the data leave open."""
 _RANK_TOLERANCE = 1e-3
 _MOST_POWERS = 96
 """Gaps longer than this are outside the domain of a directed model."""
 _MOST_TERMS = 8
+EDGES_FOR_A_NODE = 8
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Model:
     @property
     def most_edges(self) -> int:
         """A budget that bounds the time of a fit; a step costs the square of the edges, or more."""
-        return max(250 if self.is_walk else 600, 8 * self.space.n_nodes) + int(self.space.required.sum())
+        return max(250 if self.is_walk else 600, EDGES_FOR_A_NODE * self.space.n_nodes) + int(self.space.required.sum())
 
     @cached_property
     def node_rows(self) -> list[int]:
@@ -102,7 +104,7 @@ class Point:
         model = self.model
         if model.directed:
             self._series = model.law.series(self.parameters, _MOST_POWERS)
-            if len(self._series[0]) >= _MOST_POWERS and self._series[0][-8:].sum() > 1e-4:
+            if len(self._series[0]) >= _MOST_POWERS and self._series[0][-_MOST_TERMS:].sum() > _RANK_TOLERANCE:
                 return np.inf
             self._powers = _matrix_powers(self.matrix, len(self._series[0]))
             filtered = np.tensordot(self._series[0], self._powers, 1)
@@ -301,7 +303,7 @@ class Point:
 def typical_degrees(model: Model) -> Floats:
     """The row sums that a walk's weights are scaled to: 1 if it is directed, else in proportion to the visits."""
     assert isinstance(model.evidence, TransitionCounts)
-    seen = model.evidence.counts.sum(axis=0) + model.evidence.visits[:, 0] + 1e-3
+    seen = model.evidence.counts.sum(axis=0) + model.evidence.visits[:, 0] + 1
     return np.ones(len(seen)) if model.directed else seen / seen.mean()
 
 
@@ -333,6 +335,4 @@ def _by_node(stacks: list[Floats]) -> Floats:
 
 
 def _table(pairs: Pairs, span: tuple[int, int], sides: int) -> Ints:
-    table = np.empty((len(pairs), 5), np.int64)
-    table[:, :2], table[:, 2:4], table[:, 4] = span, pairs, sides
-    return table
+    return np.column_stack([np.tile(span, (len(pairs), 1)), pairs, np.full(len(pairs), sides)]).astype(np.int64)

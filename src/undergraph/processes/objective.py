@@ -1,20 +1,18 @@
 """A process's model as an objective for the support search."""
 
+import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from undergraph.arrays import Floats, Ints, Mask
+from undergraph.choose import Candidate
 from undergraph.problem import GoodnessOfFit
 from undergraph.processes.laws import Law, Polynomial
 from undergraph.processes.model import ERROR, LOOP, UNIT, Model, Point
-from undergraph.search import damped_newton, penalised_deviance, profile_out
-
-_PRICE_OF_A_SHAPE = 4.0
-"""The deviance that a parameter of the filter must save."""
-_PRICE_OF_A_LOOP = 4.0
-_PRICE_OF_NO_GAP_LAW = 4.0
+from undergraph.search import damped_newton, profile_out
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,10 @@ class ProcessFit:
         """A `tight` fit is good for reporting; the others, for comparing. See `damped_newton` for `rival`."""
         if point.deviance == np.inf:
             return ProcessFit(support, point, False)
-        tolerance = 1e-2 if tight else 0.3 + 0.01 * len(point.weights)
-        point, converged = damped_newton(
-            point, Point.own_system, Point.moved, tolerance=tolerance, max_steps=50 if tight else 8, rival=rival
+        limits: dict[str, Any] = (
+            {"max_steps": 50} if tight else {"tolerance": 0.3 + len(point.weights) / 100, "max_steps": 8}
         )
+        point, converged = damped_newton(point, Point.own_system, Point.moved, rival=rival, **limits)
         if point.model.is_walk and point.model.directed:
             point = point.with_even_rows()
         return ProcessFit(support, point, converged)
@@ -80,17 +78,27 @@ class ProcessFit:
         return bool(self.support.sum() > 0.9 * self.model.most_edges)
 
     @cached_property
+    def candidate(self) -> Candidate:
+        """It is never too dense to be compared: `doubts` speaks of that."""
+        model, n_edges = self.model, int(self.support.sum())
+        # A filter that is no law of gaps pays for one more parameter, unless it is a straight line.
+        n_parameters = model.law.n_free(self.point.parameters) + model.loops * model.space.n_nodes
+        n_parameters += not model.law.is_gap_law and model.law != Polynomial(1)
+        return Candidate(
+            str(model.law), self.deviance, n_edges, len(self.support), n_parameters, n_statistics=sys.maxsize
+        )
+
+    @cached_property
     def score(self) -> float:
         """The deviance plus the price of the edges, the filter and the loops. It compares any two fits."""
-        model = self.model
-        return penalised_deviance(self, model.space, model.n_samples) + _price(self.point)
+        return self.candidate.cost(self.model.n_samples)
 
     def recast(self, law: Law, *, loops: bool, rival: float = np.inf) -> "ProcessFit":
         """Fit another model on the same support. Give up early if its score will not get down to `rival`."""
         p = self.point
         factor, parameters = (1.0, p.parameters) if law == p.model.law else imitation(p.model, law, *p.curve)
         point = p.recast(law, factor, parameters, loops=loops)
-        price = self.score - self.deviance - _price(p) + _price(point)
+        price = replace(ProcessFit(self.support, point, False).candidate, deviance=0.0).cost(self.model.n_samples)
         return self.polished(self.support, point, rival=rival - price)
 
     def tempered(self, temper: float) -> "ProcessFit":
@@ -117,12 +125,3 @@ def imitation(model: Model, law: Law, t: Floats, values: Floats) -> tuple[float,
     with np.errstate(all="ignore"):
         factor, parameters = law.imitate(t, values, rescale=not model.is_walk)
     return abs(factor) if model.space.nonnegative else factor, parameters
-
-
-def _price(point: Point) -> float:
-    model = point.model
-    return (
-        _PRICE_OF_A_SHAPE * model.law.n_free(point.parameters)
-        + _PRICE_OF_NO_GAP_LAW * (not model.law.is_gap_law and model.law != Polynomial(1))
-        + _PRICE_OF_A_LOOP * model.loops * model.space.n_nodes
-    )

@@ -10,7 +10,8 @@ from undergraph.arrays import Floats
 from undergraph.lags import Lagged
 from undergraph.problem import GoodnessOfFit
 from undergraph.processes.evidence import Regression
-from undergraph.processes.starts import Symmetrised
+from undergraph.processes.model import UNIT_PRECISION
+from undergraph.processes.starts import CLEAR_Z, Symmetrised
 from undergraph.search import damped_newton
 
 _RIDGE = 1e-9
@@ -76,7 +77,7 @@ class _Asymmetry:
 
     def __init__(self, lag: tuple[Floats, Floats, Floats], log_units: Floats) -> None:
         coefficients, by_row, by_column = lag
-        self.log_units, units = log_units, np.exp(np.clip(log_units, -20, 20))
+        self.log_units, units = log_units, np.exp(log_units)
         self.matrix = coefficients * units / units[:, None]
         self.by_row, self.by_column = by_row / units / units[:, None], by_column * units * units[:, None]
         try:
@@ -89,7 +90,7 @@ class _Asymmetry:
         skew = basis.T @ (self.matrix - self.matrix.T) @ basis
         weighted = skew / np.maximum(variances + variances[:, None], 1e-300)
         self.statistic = float(np.vdot(skew, weighted)) / 2
-        self.deviance = self.statistic + float(log_units @ log_units) / 4
+        self.deviance = self.statistic + UNIT_PRECISION * float(log_units @ log_units)
         self.pull = basis @ weighted @ basis.T
         self.nearest = self.matrix - self.by_row @ self.pull @ self.by_column
 
@@ -97,8 +98,8 @@ class _Asymmetry:
         """The gradient is exact; the information treats the entries' errors as independent."""
         variance = np.outer(self.by_row.diagonal(), self.by_column.diagonal())
         links = (self.nearest + self.nearest.T) ** 2 / (variance + variance.T)
-        gradient = 2 * np.sum(self.pull * self.nearest, axis=1) - self.log_units / 4
-        return np.diag(links.sum(axis=1) + 0.25) - links, gradient
+        gradient = 2 * np.sum(self.pull * self.nearest, axis=1) - UNIT_PRECISION * self.log_units
+        return np.diag(links.sum(axis=1) + UNIT_PRECISION) - links, gradient
 
 
 def _rough_log_units(coefficients: Floats, by_row: Floats, by_column: Floats) -> Floats:
@@ -106,8 +107,10 @@ def _rough_log_units(coefficients: Floats, by_row: Floats, by_column: Floats) ->
     std_error = np.sqrt(np.outer(by_row.diagonal(), by_column.diagonal()))
     z_scores = np.maximum(np.abs(coefficients) / std_error, 1)
     sizes = np.log(z_scores * std_error)
-    links = 4 * (np.maximum(z_scores, z_scores.T) > 3) / (z_scores**-2 + z_scores.T**-2)
-    return np.linalg.solve(np.diag(links.sum(axis=1) + 0.25) - links, np.sum(links * (sizes - sizes.T), axis=1) / 2)
+    links = (np.maximum(z_scores, z_scores.T) > CLEAR_Z) / ((2 * z_scores) ** -2 + (2 * z_scores.T) ** -2)
+    return np.linalg.solve(
+        np.diag(links.sum(axis=1) + UNIT_PRECISION) - links, np.sum(links * (sizes - sizes.T), axis=1) / 2
+    )
 
 
 @dataclass(frozen=True)
@@ -121,14 +124,14 @@ class Symmetry:
 
 def find_symmetry(regression: Regression) -> Symmetry:
     lag, n_nodes = first_lag(regression), len(regression.estimate)
-    if regression.n_samples < 1.5 * n_nodes + 5:
+    if regression.n_samples < 2 * n_nodes:
         std_error = np.hypot(regression.std_error, regression.std_error.T)
         return Symmetry(Symmetrised((lag[0] + lag[0].T) / 2, std_error, np.ones(n_nodes)), GoodnessOfFit(1.0, 1.0))
     found, _ = damped_newton(
         _Asymmetry(lag, _rough_log_units(*lag)),
         _Asymmetry.system,
         lambda point, step: _Asymmetry(lag, point.log_units + step / max(1, np.abs(step).max())),
-        tolerance=0.1 + 0.01 * n_nodes,
+        tolerance=n_nodes / 50,
     )
     weight = 1 / np.outer(found.by_row.diagonal(), found.by_column.diagonal())
     std_error = ((weight + weight.T) / (1 + np.eye(n_nodes))) ** -0.5

@@ -47,7 +47,7 @@ def report(
     fit: ProcessFit, edges: Edges, rough: Symmetrised, timing: Timing, notices: tuple[str, ...]
 ) -> ProcessEstimate:
     model, point = fit.model, fit.point
-    factor, height, scaling = _scaling(point)
+    factor, height, scaling = _scaling(point, point.parameters)
     matrix, filter = _on_edges(point, edges) * factor, _filter(point, factor, height)
     gaps, shift = str(model.law) if model.law.is_gap_law else None, 0.0
     if (
@@ -76,7 +76,7 @@ def report(
         edges.pairs,
         matrix[edges.pairs[:, 0], edges.pairs[:, 1]],
         "likelihood of the transitions" if model.is_walk else "weighted least squares",
-        _walk_errors(fit, edges) if model.is_walk else edges.std_error * abs(factor),
+        _standard_errors(fit, edges, factor),
         edges.probability,
         directed=model.directed,
         model=described(timing, details.get("gaps"), fit.goodness_of_fit.fits),
@@ -105,18 +105,23 @@ def described(timing: Timing, gaps: str | None, exact: bool) -> Model:
     return Model(name, "gaps", "polynomial", exact=exact)
 
 
-def _walk_errors(fit: ProcessFit, edges: Edges) -> Floats:
-    """Carry the weights' covariance through their division by the degrees."""
+def _standard_errors(fit: ProcessFit, edges: Edges, factor: float) -> Floats:
+    """Carry the covariance of all parameters through to the weights as they are reported, by the delta method."""
     if not len(edges.pairs):
         return np.empty(0)
-    point, (first, second) = fit.point, fit.point.pairs.T
-    nodes, n_edges = np.arange(len(point.degree))[:, None], len(first)
-    touches = (nodes == first) | ((nodes == second) & (not fit.model.directed))
-    by_degree = np.hstack([touches, (nodes == nodes.T)[:, : len(nodes) * fit.model.loops]]) / point.degree[:, None]
-    second = first if fit.model.directed else second
-    jacobian = np.eye(n_edges, by_degree.shape[1]) - point.weights[:, None] * (by_degree[first] + by_degree[second]) / 2
-    jacobian /= np.sqrt(point.degree[first] * point.degree[second])[:, None]
-    root = inverse_root(point.system(point.pairs, point.weights)[0])[:, : jacobian.shape[1]]
+    point, model, (first, second) = fit.point, fit.model, fit.point.pairs.T
+    root = inverse_root(point.system(point.pairs, point.weights)[0])
+    jacobian = np.eye(len(first), len(root)) * factor
+    if model.is_walk:  # The weights are divided by the degrees.
+        nodes = np.arange(len(point.degree))[:, None]
+        touches = (nodes == first) | ((nodes == second) & (not model.directed))
+        by_degree = np.hstack([touches, (nodes == nodes.T)[:, : len(nodes) * model.loops]]) / point.degree[:, None]
+        second = first if model.directed else second
+        jacobian[:, : by_degree.shape[1]] -= point.weights[:, None] * (by_degree[first] + by_degree[second]) / 2
+        jacobian /= np.sqrt(point.degree[first] * point.degree[second])[:, None]
+    elif not model.law.is_gap_law:  # The factor depends on the filter.
+        for place, nudge in enumerate(1e-6 * np.eye(len(point.parameters)), len(root) - len(point.parameters)):
+            jacobian[:, place] = point.weights * (_scaling(point, point.parameters + nudge)[0] - factor) / 1e-6
     return np.linalg.norm(root @ jacobian.T, axis=0)[np.isin(pair_keys(point.pairs), pair_keys(edges.pairs))]
 
 
@@ -140,14 +145,14 @@ def _on_edges(point: Point, edges: Edges) -> Floats:
     return point.matrix * (kept if point.model.directed else kept | kept.T)
 
 
-def _scaling(point: Point) -> tuple[float, float, str]:
+def _scaling(point: Point, parameters: Floats) -> tuple[float, float, str]:
     """A factor for W and a divisor for f, and the rule that they follow."""
     law = point.model.law
     if law.is_gap_law:
         return 1.0, 1.0, "f(1) = 1"
     eigenvalues, values = point.curve
     radius = float(np.abs(eigenvalues).max()) or 1.0
-    at_zero = law.terms(np.zeros(1), point.parameters)
+    at_zero = law.terms(np.zeros(1), parameters)
     value, slope = float(at_zero.value[0]), float(at_zero.slope[0])
     if isinstance(law, Polynomial) and abs(slope) * radius <= 0.05 * np.abs(values - value).max():
         return (1 if point.weights.sum() >= 0 else -1) / radius, 1.0, "spectral radius 1"

@@ -8,10 +8,10 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 from undergraph.arrays import Floats, Mask
 from undergraph.processes.laws import Law, Polynomial, ShiftedCount
-from undergraph.processes.model import LOOP, UNIT, Model, Point, typical_degrees
+from undergraph.processes.model import ERROR, LOOP, UNIT, Model, Point, typical_degrees
 from undergraph.processes.objective import ProcessFit, imitation
 
-_CLEAR_Z = 2.5
+CLEAR_Z = 2.5
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Symmetrised:
         """Whether no eigenvalue is clearly negative, as is the case when all gaps are even."""
         values, vectors = self.spectrum
         noise = np.sqrt(vectors[:, 0] ** 2 @ np.sum(self.std_error**2, axis=1))
-        return bool(values[0] > -2.5 * noise)
+        return bool(values[0] > -CLEAR_Z * noise)
 
 
 def root_of(rough: Symmetrised, order: int, *, directed: bool) -> Floats:
@@ -54,7 +54,7 @@ def _sparsest_signs(sizes: Floats, vectors: Floats) -> Floats:
     n_nodes, random = len(sizes), np.random.default_rng(0)
     price = 1 + 2 * np.eye(n_nodes)
     best, least = np.zeros_like(price), np.inf
-    for _ in range(max(1, min(12, 400 // n_nodes))):
+    for _ in range(1 + 400 // (n_nodes + 20)):
         values = sizes * random.choice([-1.0, 1.0], n_nodes)
         matrix = (vectors * values) @ vectors.T
         cost, improved = np.vdot(price, np.abs(matrix)), True
@@ -62,7 +62,7 @@ def _sparsest_signs(sizes: Floats, vectors: Floats) -> Floats:
             improved = False
             for a in reversed(range(n_nodes)):
                 flipped = matrix - 2 * values[a] * vectors[:, a] * vectors[:, a, None]
-                if (lower := np.vdot(price, np.abs(flipped))) < cost * (1 - 1e-4):
+                if (lower := np.vdot(price, np.abs(flipped))) < cost * (1 - 1e-6):
                     matrix, cost, improved, values[a] = flipped, lower, True, -values[a]
         if cost < least:
             best, least = matrix, cost
@@ -73,7 +73,7 @@ def start_from(model: Model, rough: Symmetrised, guess: Floats, laws: list[Law])
     """Keep the clear entries of a guess at W, and fit them under whichever of the laws suits them best."""
     space, n_nodes = model.space, model.space.n_nodes
     support = _clear_pairs(model, rough, guess)
-    pairs, nodes = space.pairs[support], np.zeros((3, n_nodes))
+    pairs, nodes = space.pairs[support], np.zeros((ERROR + 1, n_nodes))
     nodes[UNIT] = 0.0 if model.is_walk else np.log(rough.units)
     if model.is_walk:
         root_degrees = np.sqrt(typical_degrees(model))
@@ -101,11 +101,11 @@ def _clear_pairs(model: Model, rough: Symmetrised, guess: Floats) -> Mask:
     strength = (guess / noise)[first, second] * np.sqrt(model.temper)
     strength = strength if space.nonnegative else np.abs(strength)
     support = np.zeros(len(strength), bool)
-    support[np.argsort(-strength)[: int((2.5 if model.directed else 1.7) * space.n_nodes)]] = True
-    support &= strength > _CLEAR_Z
+    support[np.argsort(-strength)[: 2 * space.n_nodes]] = True
+    support &= strength > CLEAR_Z
     if model.is_walk:
         distance = np.zeros_like(guess)
-        distance[first, second] = np.where(strength > 0, 1 / np.maximum(strength, 1e-3), 0)
+        distance[first, second] = np.where(strength > 0, 1 / np.maximum(strength, 1e-9), 0)
         tree = minimum_spanning_tree(distance * (rough.matrix > 0)).toarray() > 0
         if model.directed:
             distance[distance == 0] = np.inf

@@ -54,9 +54,10 @@ def read_walks(states: Any, segments: Any = None, missing: Any = None) -> Walks:
     notices: tuple[str, ...] = ()
     if missing is not None:
         listed = missing if isinstance(missing, list | tuple | set) or np.ndim(missing) else [missing]
+        listed = [] if missing is False else listed
         unwanted = [label in listed or str(label) in map(str, listed) for label in labels.tolist()]
     elif any(unwanted := _stands_for_no_state(labels.tolist(), codes)):
-        notices = (f"-1 was taken for no state. If it is one, name what is missing with {spell(missing=...)}.",)
+        notices = (f"-1 was taken for no state. If it is one, pass {spell(missing=False)}.",)
     order = np.flatnonzero(np.logical_not(unwanted))
     with suppress(TypeError):
         order = np.array(sorted(order, key=lambda code: labels[code]), int)
