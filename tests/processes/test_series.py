@@ -116,7 +116,7 @@ def test_separate_recordings(hidden, rng, length, spread):
     frame = pd.DataFrame(hidden.samples + spread * rng.standard_normal((8000 // length, 15))[recording])
     result = ug.fit_series(frame.assign(subject=recording), segments="subject")
     assert compare(result, hidden).errors == 0
-    assert any("own mean" in step for step in result.diagnostics.steps) == bool(spread)
+    assert any("own mean" in step for step in result.diagnostics.steps)
 
 
 def test_redundant_columns_stay_as_isolated_nodes(hidden):

@@ -56,7 +56,7 @@ def _against_gaps(
     )
     if n_nodes > MAX_VARIABLES or lagged.n_samples < 3 * n_nodes:
         objection = "there are too many columns to try it on these rows"
-    elif not (objection := objection_to_gaps(data.series, found, data.regression, directed=data.lost is None)):
+    elif not (objection := objection_to_gaps(data.series, found, data.regression, constant_sum=data.lost is not None)):
         gaps = fit_gaps(data, "var", directed, options_for)
         objection = "one step for each row fits as well" * gaps.is_one_step
     rival = Candidate(_GAPS, abandoned=objection)

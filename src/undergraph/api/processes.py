@@ -212,15 +212,22 @@ def fit_series(
         )
     if time is False:
         raise InputError(f"{spell(time=False)} says that the rows are independent. Use {spell('fit')} for those.")
+    codes = missing is not False
     table = as_table(
-        samples, keep=keep, drop=drop, segments=segments, covariates=covariates, time=time, missing=missing
+        samples,
+        keep=keep,
+        drop=drop,
+        segments=segments,
+        covariates=covariates,
+        time=time,
+        missing=missing if codes else None,
     )
     with progress_reporter(progress) as report:
         options_for = partial(
             solver_options, table.names, forbidden=forbidden, required=required, nonnegative=nonnegative, fdr=fdr,
             n_jobs=n_jobs, progress=report, rng=rng,
         )  # fmt: skip
-        data = read_series(table, options_for(directed=True), process, transform=transform, codes=missing is None)
+        data = read_series(table, options_for(directed=True), process, transform=transform, codes=codes)
         if len(data.rows.active) < 2:
             return data.recovery(
                 no_graph(len(data.rows.active), "Fewer than two columns vary: there is no pair to link."), fdr

@@ -28,6 +28,9 @@ class Shocks:
         vectors, sizes, _ = np.linalg.svd(_leading(scores), full_matrices=False)
         total, values = np.vdot(scores, scores), sizes[: max(int(n_samples / 2), 1)] ** 2
         noise = (total - np.cumsum(values) + values) / (n_nodes - np.arange(len(values)))
+        # A nearly constant sum of the columns lowers that mean, but not the median. A control that leant on such a
+        # sum would leave no noise, and only the errors of the model.
+        noise = np.maximum(noise, np.pad(values, (0, n_nodes))[(np.arange(len(values)) + n_nodes - 1) // 2])
         count = int(np.argmin((values > (1 + np.sqrt(n_nodes / n_samples)) ** 2 * noise) & (values > values[-1])))
         self.loadings = vectors[:, :count]
         self._weights = self.loadings * (1 - noise[count] / values[:count]).astype(scores.dtype)

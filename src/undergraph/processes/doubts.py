@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from undergraph.arrays import symmetric_matrix
 from undergraph.choose import MARGIN
 from undergraph.processes.choice import Timing, is_dense
+from undergraph.processes.evidence import TransitionCounts
 from undergraph.processes.objective import ProcessFit
 from undergraph.processes.starts import Symmetrised
 from undergraph.processes.vague import N_OUTSIDE
@@ -20,6 +21,8 @@ NOT_SPARSE = (
     "No sparse graph explains the data, and a dense one does not reveal the gaps. The edges may be what happens "
     "between observations, not single steps."
 )
+_FAINT = 50.0
+"""The chi-square for each state that two or three clear edges bring."""
 
 
 def doubts(
@@ -38,7 +41,7 @@ def doubts(
         yield NOT_SPARSE
     if best.is_full:
         yield f"The search stopped at its limit of about {model.most_edges:,} edges, so weaker ones are missing."
-    elif _edges_unseen(best) > 1:
+    elif _is_faint(best) or _edges_unseen(best) > 1:
         yield (
             "An edge of typical weight could be lost in the noise, so some are probably missing. More data, or shorter "
             "gaps, would tell."
@@ -50,6 +53,15 @@ def doubts(
 
 def is_unidentified(notices: tuple[str, ...]) -> bool:
     return any("do not identify" in notice for notice in notices)
+
+
+def _is_faint(best: ProcessFit) -> bool:
+    """A chain with little memory is fitted by a few heavy edges, which then look surer than they are."""
+    evidence = best.model.evidence
+    if not isinstance(evidence, TransitionCounts) or best.support.all():
+        return False
+    statistic, freedom = evidence.memory
+    return statistic - freedom < _FAINT * best.model.space.n_nodes
 
 
 def _edges_unseen(best: ProcessFit) -> float:

@@ -9,13 +9,15 @@ from undergraph.problem import GoodnessOfFit
 from undergraph.processes.evidence import Regression
 
 
-def objection_to_gaps(series: Series, regular: LagEstimate, regression: Regression, *, directed: bool) -> str:
+def objection_to_gaps(series: Series, regular: LagEstimate, regression: Regression, *, constant_sum: bool) -> str:
     """Why the rows cannot show gaps, or nothing. `regression` is of each row on the last.
 
     Under gaps that regression is f(W). It holds the paths of two steps along the links or, if W is symmetric, each
-    link's reverse; and it leaves nothing for earlier rows to predict. With `directed` false only a symmetric W counts.
+    link's reverse; and it leaves nothing for earlier rows to predict.
+    A constant sum hides a level that earlier rows do predict, and is only fitted with a symmetric W.
     """
-    if regular.order > 1 and _second_lag(series).is_contradicted:
+    directed = not constant_sum
+    if directed and regular.order > 1 and _second_lag(series).is_contradicted:
         return "rows before the last also predict the next"
     links = regular.first_lag.toarray() * ~np.eye(len(regression.estimate), dtype=bool)
     patterns = [links.T, *[links @ links * ~np.eye(len(links), dtype=bool)] * directed]
