@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 import undergraph as ug
-from benchmarks.harness import Row, Settings, seconds, share_row, timed
+from benchmarks.harness import Row, Settings, mean_interval, seconds, share_row, timed, verdict
 from undergraph.simulate import Simulation, compare, graph, processes
 
 _GAP_NAMES = {"poisson": "Poisson gaps", "geometric": "geometric gaps", "fixed": "a fixed gap of 3"}
@@ -79,6 +79,21 @@ def series(settings: Settings) -> Iterator[Row]:
         yield _exact_row(settings, name, simulate, partial(ug.fit_series, process=process), 10_000, 0.95)
 
 
+def intervals(settings: Settings) -> Iterator[Row]:
+    """Intervals of the seasonal process.
+
+    The share of true edges whose weight lies within 1.96 standard errors of the truth, at 10,000 observations.
+    """
+    shares = []
+    for run in range(settings.pick(150, 6)):
+        hidden = processes.seasonal_var(10_000, rng=settings.rng("intervals", run))
+        edges = ug.fit_series(hidden.samples, process="seasonal-var").edges
+        true = hidden.adjacency.toarray()[edges.source, edges.target]
+        shares.append(np.mean((abs(edges.weight - true) < 1.96 * edges.std_error)[true != 0]))
+    measured = f"{np.mean(shares):.1%} in {len(shares)} runs"
+    yield Row("seasonal VAR", measured, "92 to 98%", verdict(*mean_interval(shares), at_least=0.92, at_most=0.98))
+
+
 def lost_information(settings: Settings) -> Iterator[Row]:
     """Data that cannot identify the graph.
 
@@ -114,4 +129,4 @@ def size(settings: Settings) -> Iterator[Row]:
         yield Row(f"{name}, {n_nodes} nodes, {n_samples:,} observations", measured, f"{limit} s", elapsed <= limit)
 
 
-PARTS = [chains, directed_chains, series, lost_information, size]
+PARTS = [chains, directed_chains, series, intervals, lost_information, size]

@@ -68,10 +68,11 @@ class SeriesData:
         return replace(options, forbidden=np.unique(np.vstack([options.forbidden, unseen]), axis=0))
 
     def check_steps(self, lags: int) -> None:
-        if (count := len(self.series.steps(lags))) < _LEAST_STEPS + 2 * (lags - 1):
+        needed = _LEAST_STEPS + 2 * (lags - 1) + (lags + 1) * self.series.n_covariates
+        if (count := len(self.series.steps(lags))) < needed:
             raise InputError(
                 f"Only {counted(count, 'row')} of the series follow {'another' if lags == 1 else f'{lags} others'} in "
-                f"the same recording with no empty row between, and {_LEAST_STEPS + 2 * (lags - 1)} are needed. Rows "
+                f"the same recording with no empty row between, and {needed} are needed. Rows "
                 f"must be consecutive times; if they are independent samples, use {spell('fit')}."
             )
         if self.series.values.size * (lags + 1) > free_memory() / 4 and len(self.series.values) * lags > count / 2:
@@ -119,6 +120,7 @@ def read_series(table: Table, options: Options, process: str | None, *, transfor
         covariates = unit_rows(table.covariates[rows.source].T.astype(float)) * np.sqrt(len(rows.source))
         data.series = replace(data.series, covariates=covariates)
         data.steps.append(f"Allowed for {counted(len(covariates), 'covariate')}, at once and at every lag.")
+        data.check_steps(1)
     _note_limits(data)
     return data
 

@@ -54,7 +54,8 @@ def fit_lags(series: Series, options: Options, order: int | None = None) -> LagE
         for controlled in (False, True):
             longer.sweep(longer.vague_prior, np.log(odds / odds.mean()).repeat(longer.n_nodes), controlled=controlled)
         order = order or _order(longer)
-        window = min(window, max(order, DRIVER_LAGS * bool(len(longer.drivers))))
+        if series.covariates is None:  # Theirs may be longer lags than those of the links.
+            window = min(window, max(order, DRIVER_LAGS * bool(len(longer.drivers))))
         fit = Autoregression(
             longer.lagged if window == longer.lagged.window else series.lagged(window), order, options, longer
         )
@@ -68,7 +69,9 @@ def fit_lags(series: Series, options: Options, order: int | None = None) -> LagE
 def _horizon(series: Series) -> int:
     """The most lags that leave most of the steps, and for which short recordings can still be corrected."""
     n_nodes, n_steps = len(series.values), len(series.steps(1))
-    longest = min(LONGEST_LAG, n_steps // _STEPS_FOR_A_LAG, max(_MOST_TERMS // n_nodes, DRIVER_LAGS))
+    longest = min(
+        LONGEST_LAG, n_steps // (_STEPS_FOR_A_LAG + 2 * series.n_covariates), max(_MOST_TERMS // n_nodes, DRIVER_LAGS)
+    )
     if series.seen.min() < 1:  # Filling cells costs the cube of the stack's width.
         longest = min(longest, max(DENSE_WIDTH // LONGEST_LAG // n_nodes, DRIVER_LAGS))
     if series.centring_shift > 0.5:  # Then every own lag looks real, the more so with few steps for each term.

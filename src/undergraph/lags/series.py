@@ -65,6 +65,10 @@ class Series:
         """The rows that have so many rows before them."""
         return np.flatnonzero(self.history >= window)
 
+    @property
+    def n_covariates(self) -> int:
+        return 0 if self.covariates is None else len(self.covariates)
+
     @cached_property
     def seen(self) -> Floats:
         return 1 - np.isnan(self.values).mean(axis=1)
@@ -92,7 +96,7 @@ class Series:
     @cached_property
     def longest_corrected_lag(self) -> int:
         """That of the widest stack for which there are recordings enough to undo the shift; 0 if there is none."""
-        n_columns = len(self.values) + (0 if self.covariates is None else len(self.covariates))
+        n_columns = len(self.values) + self.n_covariates
         n_recordings = 0 if self.recordings is None else int(self.recordings[-1]) + 1
         return max(min(n_recordings // 2, _PANEL_WIDTH) // n_columns - 1, 0)
 
