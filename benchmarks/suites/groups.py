@@ -7,6 +7,7 @@ edges that separate calls of `fit` do not share, or give opposite signs.
 import contextlib
 import io
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -30,7 +31,7 @@ from benchmarks.harness import (
 )
 from undergraph.arrays import Floats, symmetric_matrix
 from undergraph.simulate.graphs import random_pairs
-from undergraph.simulate.markov import from_precision
+from undergraph.simulate.markov import from_precision, wide
 
 TABLES = ("survey-bfi", "sachs-conditions", "light-tunnel-conditions")
 SWAPPED = [(0, 1)] * 10 + [(1, 0)] * 10
@@ -73,7 +74,7 @@ def _fused_lasso(samples: Floats, by: Floats) -> Floats:
     from gglasso.problem import glasso_problem
 
     problem = glasso_problem(np.array([np.corrcoef(samples[by == g].T) for g in (0, 1)]), np.bincount(by), reg="FGL")
-    with contextlib.redirect_stdout(io.StringIO()):
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         problem.model_selection(tol=1e-5, rtol=1e-5)
     return np.abs(np.subtract(*problem.solution.precision_)) > 1e-6
 
@@ -178,12 +179,18 @@ def changes(settings: Settings) -> Iterator[Row]:
 
 def cost(settings: Settings) -> Iterator[Row]:
     """Wall time, over that of one `fit` of the same table."""
-    rng, survey = settings.rng("cost"), _table("survey-bfi")
+    rng, cells = settings.rng("cost"), _table("sachs-conditions")
     two, by, _ = planted(rng, 100, (500, 500), SWAPPED)
     series = planted(rng, 50, (1500, 1500), SWAPPED[::2])[0]
     for case, samples, call, target in (
         ("two groups, 100 columns x 1,000 rows", two, partial(ug.fit_groups, by=by), 3),
-        ("two groups, survey-bfi", survey, partial(ug.fit_groups, by=np.arange(len(survey)) % 2), 3),
+        ("two groups, sachs-conditions", cells, partial(ug.fit_groups, by=np.arange(len(cells)) % 2), 3),
+        (
+            "two groups, 2,500 columns x 1,000 rows",
+            wide("grid", n_nodes=2500).samples,
+            partial(ug.fit_groups, by=by),
+            3,
+        ),
         ("50 windows of 550 rows, 50 columns x 3,000 rows", series, partial(ug.fit_windows, size=550, step=50), 15),
     ):
         call(samples)

@@ -95,8 +95,8 @@ def study(
     """
     if isinstance(parts, np.ndarray):
         active, n_effective = whole.active, max(whole.n_effective - parts.max(), 2)
-        values = _filled([whole.values[:, parts == part] for part in range(parts.max() + 1)])
-        variables = np.hstack(values)[:, np.argsort(np.argsort(parts, kind="stable"))]
+        values = _filled([whole.values.compress(parts == part, axis=1) for part in range(parts.max() + 1)])
+        variables = np.hstack(values).take(np.argsort(np.argsort(parts, kind="stable")), axis=1)
     else:
         active = reduce(np.intersect1d, (part.active for part in parts), whole.active)
         values = _filled([part.values[np.searchsorted(part.active, active)] for part in parts])
@@ -165,7 +165,7 @@ def _correlated(whole: Rows, active: Ints, values: Floats, n_effective: float) -
         correlation = SampleCorrelation(n_effective, matrix=as_correlation(values @ values.T))
     else:
         correlation = SampleCorrelation(n_effective, factor=values / np.linalg.norm(values, axis=1, keepdims=True))
-    uneven = {whole.names[at]: "constant or redundant in some of the rows" for at in np.setdiff1d(whole.active, active)}
+    uneven = {whole.names[at]: "constant or redundant in some of the rows" for at in np.delete(whole.active, kept)}
     return Prepared(
         names=whole.names, active=active, units=whole.units, set_aside=whole.set_aside | uneven, steps=whole.steps,
         notices=whole.notices, recipe=whole.recipe, lost=lost, correlation=correlation, n_rows=n_rows,
@@ -178,7 +178,8 @@ def _some_of(whole: Rows, variables: Floats, rows: Ints, n_effective: float) -> 
     places, kept = locate(whole.source, rows)
     if np.count_nonzero(kept) < LEAST_ROWS:
         raise InputError(f"Preparation leaves fewer than {LEAST_ROWS}, as the rest are blank or repeat others.")
-    units, values, given = whole.units.copy(), variables[:, places[kept]], whole.values[:, places[kept]]
+    values, given = (each.take(places[kept], axis=1) for each in (variables, whole.values))
+    units = whole.units.copy()
     units[whole.active] *= given.std(axis=1)
     values[np.ptp(given, axis=1) == 0] = 0
     worth = max(n_effective * values.shape[1] / variables.shape[1], 2)

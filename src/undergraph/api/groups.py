@@ -158,6 +158,7 @@ def _compare_groups(request: Request, table: Table, options: Options) -> Recover
     recordings = codes if table.segments is None else table.segments * len(labels) + codes
     interleaved = np.count_nonzero(np.diff(recordings)) >= len(np.unique(recordings))
     whole = rows_of(request, table, options, segments=table.segments if interleaved else recordings)
+    ranked = whole.recipe.ranked
     if interleaved and whole.in_time:  # A group's rows have their past in other groups.
         found, ranked = study(request, table, options, members, whole, codes[whole.source]), False
     else:
@@ -165,7 +166,7 @@ def _compare_groups(request: Request, table: Table, options: Options) -> Recover
         for label, rows in members.items():
             with blamed_on(label):
                 parts.append(rows_of(request, some_rows(table, rows), options, like=whole.recipe))
-        found, ranked = study(request, table, options, members, whole, parts), whole.recipe.ranked
+        found = study(request, table, options, members, whole, parts)
 
     ranker = partial(_ranked_afresh, ranked is True or np.isin(found.active, ranked)[:, None]) if ranked else None
     with blas_threads(1):
@@ -173,7 +174,7 @@ def _compare_groups(request: Request, table: Table, options: Options) -> Recover
         p_value = groups_p_value(found.parts, pool)
         couples = list(combinations(range(len(labels)), 2)) if p_value < LEVEL else []
         differences = found.differences(found.parts, labels, couples, pool)
-    notices = () if labelled.all() else (f"Left out {counted(np.count_nonzero(~labelled), 'row')} without a group.",)
+    notices = () if labelled.all() else (f"Left out {counted(int(np.sum(~labelled)), 'row')} without a group.",)
     return Recoveries(found.results, found.pooled, differences, p_value, notices=notices)
 
 
@@ -198,8 +199,9 @@ def _window_starts(n_rows: int, size: Any, step: Any) -> Ints:
 
 
 def _compare_windows(request: Request, table: Table, options: Options, starts: Ints, size: int) -> Recoveries:
-    dated = table.stamps is not None and table.stamps.is_unique and table.stamps.is_monotonic_increasing
-    clock = table.stamps if dated else pd.RangeIndex(table.values.shape[0])
+    clock = table.stamps
+    if clock is None or not (clock.is_unique and clock.is_monotonic_increasing):
+        clock = pd.RangeIndex(table.values.shape[0])
     whole = rows_of(request, table, options)
     filled = np.searchsorted(whole.source, starts + size) - np.searchsorted(whole.source, starts) >= LEAST_ROWS
     members = dict(zip(clock[starts[filled]].tolist(), starts[filled, None] + np.arange(size), strict=True))
@@ -219,7 +221,7 @@ def _compare_windows(request: Request, table: Table, options: Options, starts: I
         details = result.diagnostics.details | {"rows": [start, start + size]}
         results[label] = replace(result, diagnostics=replace(result.diagnostics, details=details))
     notices: tuple[str, ...]
-    notices = () if filled.all() else (f"Left out {counted(np.count_nonzero(~filled), 'window')} of empty rows.",)
+    notices = () if filled.all() else (f"Left out {counted(int(np.sum(~filled)), 'window')} of empty rows.",)
     if table.segments is not None and table.segments.any():
         notices += ("The windows run through the recordings one after another.",)
     return Recoveries(results, found.pooled, differences, p_value, when, notices)

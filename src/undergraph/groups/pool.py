@@ -87,10 +87,10 @@ def _rank_inflation(
     for group in groups:
         for part in np.split(rng.permutation(group.shape[1]), block_starts(group.shape[1])[1:]):
             parts.append(offset + part)
-            scores.append(ranker(group[:, part]))
+            scores.append(ranker(group.take(part, axis=1)))
         offset += group.shape[1]
     weight, influence = partial_correlations(np.hstack(scores), pairs)
-    moved = weight[:, None] + influence - terms[:, np.concatenate(parts)]
+    moved = weight[:, None] + influence - terms.take(np.concatenate(parts), axis=1)
     sums = np.add.reduceat(moved, np.cumsum([0, *map(len, parts[:-1])]), axis=1)
     sizes = [group.shape[1] for group in groups]
     added = sums.var(axis=1, ddof=1) * len(parts) / offset + sums.mean(axis=1) ** 2 * (1 / min(sizes) - 1 / max(sizes))
