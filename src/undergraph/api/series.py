@@ -13,9 +13,11 @@ from undergraph.errors import InputError, spell
 from undergraph.lags import Series
 from undergraph.lags.series import DENSE_WIDTH
 from undergraph.memory import free_memory
+from undergraph.parallel import spans
 from undergraph.prepare import Rows, prepare_rows
+from undergraph.prepare.columns import BLOCK_CELLS
 from undergraph.prepare.marginals import normal_scores
-from undergraph.prepare.moments import unit_rows
+from undergraph.prepare.moments import survey, unit_rows
 from undergraph.problem import Options
 from undergraph.processes import MAX_VARIABLES, ProcessEstimate, Regression
 from undergraph.processes.regression import regress
@@ -107,8 +109,10 @@ def read_series(table: Table, options: Options, process: str | None, *, transfor
     if len(rows.active) < 2:
         return data
     data.check_steps(1)
+    cumulants = _cumulants(rows.values)
     if transform:
-        _rank_wild_columns(data)
+        _rank_wild_columns(data, cumulants)
+    data.series = replace(data.series, cumulants=cumulants)
     if n_empty := round(float(np.sum(1 - data.series.seen)) * len(rows.history)):
         data.steps.append(f"Estimated the moments around {counted(n_empty, 'empty cell')}, from the other cells.")
     if table.segments is not None:
@@ -116,6 +120,11 @@ def read_series(table: Table, options: Options, process: str | None, *, transfor
         if 0 < recordings[-1] < len(data.series.steps(1)) / 1.5:  # A recording of one step has no mean to spare.
             data.series = replace(data.series, recordings=recordings)
             data.steps.append(f"Gave each of the {recordings[-1] + 1:,} recordings its own mean.")
+        elif recordings[-1]:
+            data.notices.append(
+                "The recordings are too short to have their own means. A lasting difference between them can look like "
+                "a link; three rows of each would tell."
+            )
     if table.covariates is not None and table.covariates.size:
         covariates = unit_rows(table.covariates[rows.source].T.astype(float)) * np.sqrt(len(rows.source))
         data.series = replace(data.series, covariates=covariates)
@@ -139,17 +148,23 @@ def _check_shape(n_rows: int, n_columns: int, process: str | None) -> None:
         )
 
 
-def _rank_wild_columns(data: SeriesData) -> None:
+def _cumulants(values: Floats) -> Floats:
+    parts = [survey(values[part], gaps=True) for part in spans(len(values), 1 + BLOCK_CELLS // values.shape[1])]
+    return np.hstack([np.array([part.skew, part.kurtosis.clip(0)], float) for part in parts])
+
+
+def _rank_wild_columns(data: SeriesData, cumulants: Floats) -> None:
     """Rank the columns whose tails would break the null, and no others: ranks bend a linear process.
 
-    Between independent columns of kurtoses a and b, a z-score has the excess kurtosis a b / rows. It is kept under 1.
+    Between independent columns of kurtoses a and b, a z-score has the excess kurtosis a b / rows. It is kept under 1,
+    if ties allow. `cumulants` are brought up to date.
     """
     values = data.series.values
-    kurtosis = np.array([np.nanmean(np.square(np.square(column))) for column in values])
-    if len(wild := np.flatnonzero(kurtosis - 3 > np.sqrt(data.series.seen * values.shape[1]))):
+    if len(wild := np.flatnonzero(cumulants[1] > np.sqrt(data.series.seen * values.shape[1]))):
         scores = normal_scores(values[wild])
         values[wild] = scores / np.nanstd(scores, axis=1, keepdims=True)
-        data.steps.append(f"Replaced {data.listed(wild)} by the normal scores of the ranks, for their heavy tails.")
+        cumulants[:, wild] = _cumulants(values[wild])
+        data.steps.append(f"Replaced the heavy-tailed {data.listed(wild)} by the normal scores of the ranks.")
 
 
 def _note_limits(data: SeriesData) -> None:

@@ -81,7 +81,9 @@ class LinkEvidence:
             inside = fit.with_own(target, fit.links[target])
             numbers = np.append(inside, np.setdiff1d(np.arange(source, len(fit.past), fit.n_nodes), inside))
             equation = fit.equation(target, numbers, len(inside), fit.shocks.control(target))
-            terms = fit.described(target, numbers, equation).where(numbers % fit.n_nodes == source)
+            terms = fit.allowing_for_tails(
+                fit.described(target, numbers, equation).where(numbers % fit.n_nodes == source)
+            )
             probability = self.probability(terms)
             best = np.lexsort((np.abs(terms.z_scores), probability))[-1]
             figures[:, place] = terms.weight[best], terms.std_error[best], probability[best]
@@ -101,7 +103,7 @@ def whiteness(fit: Autoregression, lagged: Lagged) -> GoodnessOfFit:
         offered = np.add.outer(np.arange(lagged.window) * n_nodes, (target + np.arange(n_columns)) % n_nodes)
         terms = np.append(inside, np.setdiff1d(offered, inside, assume_unique=True))
         equation = longer.equation(target, terms, len(inside), longer.shocks.control(target))
-        statistic += equation.take_in_the_rest()
+        statistic += equation.take_in_the_rest() * lagged.seen[terms % n_nodes].mean()
         freedom += len(terms) - len(inside)
     return (
         GoodnessOfFit(float(statistic / freedom), float(chdtrc(freedom, statistic)))

@@ -12,7 +12,7 @@ from undergraph.lags.shocks import Shocks, common_drivers
 from undergraph.parallel import map_tasks, spans
 from undergraph.problem import Options
 from undergraph.selection import EdgePrior, vague_prior
-from undergraph.selection.null import null_variance
+from undergraph.selection.null import null_deviance, null_variance
 
 _SHORTLIST = 16
 """The terms outside an equation that get a closer look in each sweep."""
@@ -126,7 +126,7 @@ class Autoregression:
             n_changed += not np.array_equal(links, self.links[target])
             self.shocks.replace(target, self._residual(target, terms[inside], equation))
             found.append(self.described(target, terms, equation))
-        self.terms = looked = Terms(*map(np.concatenate, zip(*found, strict=True)))
+        self.terms = looked = self.allowing_for_tails(Terms(*map(np.concatenate, zip(*found, strict=True))))
         is_probe = (looked.lag == 1) & ((looked.source - looked.target - 1) % n_nodes < n_probes)
         self.width = null_variance(looked.z_scores[is_probe & ~looked.inside])
         self._read_shocks()
@@ -154,6 +154,15 @@ class Autoregression:
         (weight, std_error), (lag, source), size = equation.conditional(), np.divmod(terms, self.n_nodes), len(terms)
         std_error = std_error[:size] / np.sqrt(self.lagged.seen[source])
         return Terms(np.full(size, target), source, lag + 1, weight[:size], std_error, equation.inside[:size])
+
+    def allowing_for_tails(self, terms: Terms) -> Terms:
+        """Widen the errors so that each z-score is as rare as it seems, though the columns are skewed or sparse."""
+        if self.lagged.cumulants is None:
+            return terms
+        skew, kurtosis = self.lagged.cumulants[:, terms.source] * self.lagged.cumulants[:, terms.target]
+        z_scores, n_samples = np.where(np.abs(terms.z_scores) > 1, terms.z_scores, 1), self.lagged.n_samples
+        deviance = null_deviance(z_scores, skew / np.sqrt(n_samples), kurtosis / n_samples)
+        return terms._replace(std_error=terms.std_error * np.sqrt(z_scores**2 / deviance))
 
     def _refit(self, target: int, control: Floats | None) -> Floats:
         terms = self.with_own(target, self.links[target])

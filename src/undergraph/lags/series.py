@@ -35,6 +35,7 @@ class Lagged:
     """The rows, less those that went to means and covariates."""
     seen: Floats
     """The share of each column's cells that are not empty."""
+    cumulants: Floats | None = None
 
     @property
     def window(self) -> int:
@@ -60,6 +61,8 @@ class Series:
     """If each recording has its own mean, a rising code for each row's."""
     covariates: Floats | None = None
     """Shape (covariates, rows), standardised. They may act at once and at every lag."""
+    cumulants: Floats | None = None
+    """The columns' skews and excess kurtoses, shape (2, columns)."""
 
     def steps(self, window: int) -> Ints:
         """The rows that have so many rows before them."""
@@ -86,7 +89,7 @@ class Series:
         if self.covariates is not None:
             basis = orth(np.vstack(factor[:, n_nodes:]).T, rcond=1e-5)
             factor, n_samples = factor[:, :n_nodes] - factor[:, :n_nodes] @ basis @ basis.T, n_samples - basis.shape[1]
-        return Lagged(factor, max(n_samples, 2), self.seen)
+        return Lagged(factor, max(n_samples, 2), self.seen, self.cumulants)
 
     @cached_property
     def centring_shift(self) -> float:

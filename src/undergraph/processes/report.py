@@ -96,7 +96,7 @@ def report(
 
 def described(timing: Timing, gaps: str | None, exact: bool) -> Model:
     if gaps is not None:
-        return Model(f"a process seen after gaps of {gaps}", "gaps", "polynomial", exact=exact)
+        return Model(f"a process seen after gaps ({gaps})", "gaps", "polynomial", exact=exact)
     name = (
         "a process in continuous time, seen after random gaps"
         if timing == "continuous"

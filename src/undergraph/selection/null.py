@@ -36,3 +36,18 @@ def echo_variance(z_scores: Floats) -> float:
     `null_variance` cannot see.
     """
     return max(1.0, float(_ECHO * np.quantile(np.abs(z_scores), _QUANTILE)) ** 2) if len(z_scores) else 1.0
+
+
+def null_deviance(z: Floats, skew: Floats, kurtosis: Floats) -> Floats:
+    """The square of the normal score that is as rare as z, under a law of variance 1 with these cumulants.
+
+    That law is taken as the difference of two Poisson counts with jumps h, where h^2 is the larger of the kurtosis and
+    skew^2. Its cumulant function is K(t) = (cosh ht - 1 + g (sinh ht - ht)) / h^2 with g = skew / h, and the answer
+    is the saddlepoint's 2 (t z - K(t)). For two rare indicators that is the G test. It is never above z^2.
+    """
+    skew, z = skew * np.sign(z), np.abs(z)
+    h = np.sqrt(np.maximum(np.maximum(kurtosis, skew**2), 1e-8))
+    g = np.maximum(skew / h, 1e-8 - 1)
+    middle = h * z + g
+    u = np.log((middle + np.sqrt(middle**2 + 1 - g**2)) / (1 + g))
+    return np.minimum(2 * (u * h * z - np.cosh(u) + 1 - g * (np.sinh(u) - u)) / h**2, z**2)
