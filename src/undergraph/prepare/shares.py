@@ -15,7 +15,7 @@ from undergraph.prepare.relations import rounding_variance
 
 LEAST_COLUMNS = 4
 _TRACES = 4e-4
-"""The sums may have this share of the variance that independent columns would give; its root, if rounding explains it."""
+"""The sums may have this share of the variance that independent columns would give; its root, if that is rounding."""
 _MOST_OTHERS = 64
 """The number of other columns without negative values that may stand beside the shares."""
 
