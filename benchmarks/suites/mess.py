@@ -123,13 +123,16 @@ def _ablations(rng: np.random.Generator) -> dict[str, tuple[str, str, Callable[[
         return np.where(skipped, 99, mess.ordinal(x, rng))
 
     def rare(x: Floats) -> Floats:
-        return np.column_stack([x, rng.random((len(x), 150)) < 0.006])
+        return np.column_stack([x, rng.random((len(x), 60)) < 0.006])
 
     def smooth(x: Floats) -> Floats:
         return sosfilt(butter(6, 0.5, output="sos"), x, axis=0)
 
-    def spoilt(name: str, **options: object) -> Callable[[Floats], tuple[Floats, dict]]:
-        return lambda x: (mess.MESSES[name](x, rng), options)
+    def spoilt(name: str) -> Callable[[Floats], tuple[Floats, dict]]:
+        return lambda x: (mess.MESSES[name](x, rng), {})
+
+    def partly(name: str) -> Callable[[Floats], tuple[Floats, dict]]:
+        return lambda x: (np.c_[mess.MESSES[name](x[:, :4], rng), x[:, 4:]], {"time": True})
 
     batch, growth = np.arange(_ROWS) // 100, np.linspace(0, 3, _ROWS)[:, None] * rng.uniform(0.3, 1, _NODES)
     return {
@@ -143,17 +146,17 @@ def _ablations(rng: np.random.Generator) -> dict[str, tuple[str, str, Callable[[
             "steps._has_long_recordings", "ten levels",
             lambda x: (x + rng.normal(size=x.shape)[batch], {"segments": batch}),
         ),
-        "changes": ("trends.find_changes", "prices", spoilt("prices")),
-        "trend": ("trends.find_trend", "dated trends", spoilt("linear-trends", time=True)),
+        "changes": ("trends.find_changes", "prices that move 10% a row", lambda x: (mess.prices(5 * x, rng), {})),
+        "trend": ("trends.find_trend", "dated, in four columns", partly("linear-trends")),
         "growth": ("trends.find_growth", "dated growth", lambda x: (np.exp(growth + x / 10), {"time": True})),
-        "seasons": ("trends.find_seasons", "dated seasons", spoilt("seasons", time=True)),
+        "seasons": ("trends.find_seasons", "dated, in four columns", partly("seasons")),
         "ranks": ("marginals.find_ranked", "log-normal", spoilt("log-normal")),
         "prewhitening": ("serial.find_memory", "autocorrelated", spoilt("autocorrelated")),
         "filling, against the mean": ("missing._exact_is_affordable missing._graph_is_needed", "30% empty",
                                       lambda x: (mess.empty_cells(x, rng, 0.3), {})),
         "rescaling": ("worth.find_heavy_rows", "Student rows, 2 degrees", lambda x: (mess.heavy_rows(x, rng, 2), {})),
         "effective rows": ("worth.discount_rows", "low-passed", lambda x: (smooth(x), {})),
-        "null of rare values": ("steps._cumulants", "150 rare indicators added", lambda x: (rare(x), {})),
+        "null of rare values": ("steps._cumulants", "60 rare indicators added", lambda x: (rare(x), {})),
     }  # fmt: skip
 
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 import undergraph as ug
 from undergraph.prepare import prepare
-from undergraph.prepare.null import null_deviance
+from undergraph.selection.null import null_deviance
 from undergraph.simulate import mess
 
 NOISE = {
@@ -32,6 +32,11 @@ def test_a_covariate_breaks_no_ties():
 def test_coins_beside_heavy_rows_stay_apart(narrow_chain):
     coins = narrow_chain.rng.random((500, 2)) < 0.1
     narrow_chain.recovered_from(np.column_stack([mess.heavy_rows(narrow_chain.samples, narrow_chain.rng), coins]))
+
+
+def test_rare_columns_leave_the_model_of_the_others_alone(narrow_chain):
+    recovery = ug.fit(narrow_chain.beside(narrow_chain.rng.random((500, 80)) < 0.012))
+    assert (recovery.model.family, narrow_chain.errors(recovery)) == ("markov", 0)
 
 
 def test_linked_rare_columns_keep_their_edge():

@@ -12,7 +12,7 @@ from undergraph.arrays import Floats, Ints
 from undergraph.covariance import SampleCorrelation
 from undergraph.errors import InputError, spell
 from undergraph.prepare import codes as conventions
-from undergraph.prepare import functions, marginals, missing, order, rows, serial, shares, sums, trends, worth
+from undergraph.prepare import functions, marginals, missing, null, order, rows, serial, shares, sums, trends, worth
 from undergraph.prepare.columns import LEAST_ROWS, MATRIX_NODES, Workspace
 from undergraph.prepare.loading import load
 from undergraph.prepare.moments import TINY, is_binary, survey
@@ -54,6 +54,7 @@ def prepare(values: Any, names: Sequence[Hashable], **settings: Any) -> Prepared
             seen = np.sqrt(np.maximum(1 - work.unseen.diagonal(), 0))
             matrix = matrix * np.outer(seen, seen) + work.unseen
         matrix = matrix if work.lost is None else shares.with_stand_in(matrix, work.lost)
+        matrix = matrix if cumulants is None else null.without_coincidences(matrix, cumulants, n_effective)
         correlation = SampleCorrelation(n_effective, matrix=matrix)
     else:
         # Centring has left the constant direction free to carry the stand-in.
