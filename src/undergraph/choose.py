@@ -34,17 +34,20 @@ class Candidate:
     n_parameters: int = 0
     """Those besides the edges' weights and the units, such as a filter's coefficients and the factors' loadings."""
     goodness_of_fit: GoodnessOfFit | None = None
+    tolerance: float = np.inf
+    """The lack of fit that a failed test may show, where that is less than `GoodnessOfFit.is_contradicted` allows."""
     n_statistics: int | None = None
     """The numbers that the model has to explain, if not one for each pair."""
     abandoned: str = ""
     """Why the fit was given up before its end, if it was."""
     edge_price: float | None = None
     """That under a prior learnt from the edges themselves. By default the vague prior gives it."""
+    saving: float = 0.0
+    """What the other parameters cost less under a prior learnt from them."""
     replaced_price: float = 0.0
     """For a filter: the price of the Markov graph, times the share of its squared weights that the filter drops."""
     n_traded: float = 0.0
-    """For common factors: the ends of the edges that stay beside them, up to one for each node, times
-    the share of the incumbent's squared weights that they drop."""
+    """For common factors: the nodes with edges beside them, times the share of squared weights that they drop."""
 
     def cost(self, n_samples: float) -> float:
         """The deviance, plus twice the log prior odds against the edges and the other parameters.
@@ -54,7 +57,7 @@ class Candidate:
         for_edges = self.edge_price
         if for_edges is None:
             for_edges = -2 * float(vague_log_odds(np.arange(self.n_edges), self.n_pairs, n_samples).sum())
-        for_others = -2 * self.n_parameters * float(vague_log_odds(0, 1, n_samples))
+        for_others = -2 * self.n_parameters * float(vague_log_odds(0, 1, n_samples)) - self.saving
         return self.deviance + for_edges + for_others + _REPLACEMENT * self.replaced_price + _TRADING * self.n_traded
 
     @property
@@ -64,8 +67,9 @@ class Candidate:
             return self.abandoned
         if self.n_edges + self.n_parameters > MAX_DENSITY * (self.n_statistics or self.n_pairs):
             return f"its graph of {self.n_edges:,} edges is too dense to identify it"
-        if self.goodness_of_fit is not None and self.goodness_of_fit.is_contradicted:
-            return f"its lack of fit is {self.goodness_of_fit.ratio:.1f} times the noise"
+        test = self.goodness_of_fit
+        if test is not None and (test.is_contradicted or (not test.fits and test.ratio > self.tolerance)):
+            return f"its lack of fit is {test.ratio:.2f} times the noise"
         return ""
 
 
@@ -86,7 +90,7 @@ def choose(incumbent: Candidate, rivals: Sequence[Candidate], n_samples: float) 
         if loser is not incumbent and loser.objection:
             return loser.objection
         lead = loser.cost(n_samples) - winner.cost(n_samples)
-        if lead <= 0:
+        if lead < 1:
             return "it is not clearly better"
         return f"with {loser.n_edges:,} edges, its penalised deviance is higher by {lead:,.0f}"
 

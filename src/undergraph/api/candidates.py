@@ -13,10 +13,10 @@ from undergraph.api.engines import Engines, edge_budget
 from undergraph.arrays import Floats, pair_keys
 from undergraph.choose import MAX_DENSITY, Candidate, choose
 from undergraph.factors import Alternation, Split
-from undergraph.factors.components import model_precision
+from undergraph.factors.components import loadings_saving, model_precision
 from undergraph.filters import Filter
 from undergraph.likelihood.model import Form
-from undergraph.limits import DENSE_NODES
+from undergraph.limits import DENSE_NODES, MATRIX_NODES, SMALL_NODES
 from undergraph.model import Model
 from undergraph.prepare.record import Prepared
 from undergraph.prepare.storage import allocate
@@ -25,6 +25,8 @@ from undergraph.selection import edge_price
 from undergraph.wording import counted
 
 _REFINEMENTS = 3
+_NODES_PER_EDGE = 8
+"""Factors are taken to trade with the graph at every node once one in so many has an edge beside them."""
 _USUAL_EDGES = 2.5
 """Up to so many for each node, a graph counts as sparse whatever it is compared with."""
 
@@ -101,10 +103,15 @@ class Candidates:
 
     def _settled(self, split: Split, max_edges: float, *, filters: bool) -> tuple[Remainder, Fitted | Candidate | None]:
         """Fit the remainder, and the factors again under that fit, until they stay put. Also give any filter's fit."""
+        filtered = None
         for rounds_left in range(_REFINEMENTS, -1, -1):
             correlation, deviation = self.alternation.remainder(split)
             remainder = Remainder(engines := Engines(correlation, self.options, max_edges), split, deviation)
-            filtered = _any_filter(remainder) if filters and engines.hints_at_a_filter else None
+            if isinstance(filtered, Fitted) and self.n_nodes > SMALL_NODES:
+                again = engines.filter(Form.of(filtered.filter), filtered.estimate)
+                filtered = Fitted(remainder, again) if again else None
+            elif filters:
+                filtered = _any_filter(remainder) if engines.hints_at_a_filter else None
             richest = filtered.estimate if isinstance(filtered, Fitted) else engines.markov_attempt
             failed = richest is engines.markov_attempt and (richest.goodness_of_fit is None or engines.is_patched)
             if failed or not rounds_left or not (moved := self.alternation.refined(split, richest, deviation)):
@@ -128,25 +135,28 @@ class Candidates:
     def _rivals(self, given: Remainder, *, factors: bool) -> Iterator[Fitted | Candidate]:
         """Each rival's fit or, if that was abandoned, a `Candidate` that says why."""
         split = self.alternation.proposed() if factors and self._hints_at_factors(given) else None
+        dominant = split is not None and self.alternation.n_dominant(split) > 0
         if split is not None:
+            filters = dominant or self.n_nodes <= SMALL_NODES
             most = np.inf if given.engines.markov_is_exact else edge_budget(given.engines.sign_consistent)
             most = max(most, _USUAL_EDGES * self.n_nodes)
-            remainder, filtered = self._settled(split, most, filters=bool(self.alternation.n_dominant(split)))
+            remainder, filtered = self._settled(split, most, filters=filters)
             if remainder.engines.markov_is_exact:
                 yield Fitted(remainder, remainder.engines.markov_attempt)
             else:
                 yield Candidate(remainder.named("Markov"), abandoned=_why_inexact(remainder))
             if filtered:
                 yield filtered
-        if (split is None or not self.alternation.n_dominant(split)) and given.engines.hints_at_a_filter:
+        if not dominant and given.engines.hints_at_a_filter:
             yield _any_filter(given)
 
     def _hints_at_factors(self, given: Remainder) -> bool:
-        """Whether there are pervasive components that no sparse, exact Markov graph accounts for."""
+        """Whether there are pervasive components, and no exact Markov graph of strong edges accounts for them."""
         if not self.alternation.n_spikes:
             return False
         markov = given.engines.markov_attempt
-        if not given.engines.markov_is_exact or len(markov.pairs) > _USUAL_EDGES * self.n_nodes:
+        weak = np.abs(markov.weight) < self.alternation.weakest_edge
+        if not given.engines.markov_is_exact or np.count_nonzero(weak) > len(weak) / 8:
             return True
         strongest = self.alternation.against(model_precision(markov, given.deviation)).components.strength[0]
         return bool(strongest > 1.1 * self.alternation.noise_edge)
@@ -155,7 +165,7 @@ class Candidates:
         estimate, remainder, engines = fit.estimate, fit.remainder, fit.remainder.engines
         added = remainder.n_factors - incumbent.remainder.n_factors
         markov, replaced = engines.markov_attempt, 0.0
-        if fit.filter.family != "markov" and engines.markov_is_exact:
+        if fit.filter.family != "markov" and engines.markov_is_exact and markov.goodness_of_fit.fits:
             replaced = _price(markov, engines) * _dropped_share(markov, estimate)
         return Candidate(
             remainder.named("Markov" if fit.filter.family == "markov" else fit.filter.name),
@@ -164,9 +174,15 @@ class Candidates:
             n_pairs=engines.n_pairs,
             n_parameters=len(fit.filter.coefficients) + (fit.filter.operator == "laplacian") + added * self.n_nodes,
             goodness_of_fit=estimate.goodness_of_fit,
+            # A test over all pairs spreads a misfit thinly: this is 4 a node, or about one missed edge at each.
+            tolerance=1 + 8 / self.n_nodes if self.n_nodes <= DENSE_NODES and estimate.precision is None else np.inf,
+            saving=loadings_saving(remainder.split.factors, remainder.deviation, engines.correlation.n_samples)
+            if added
+            else 0.0,
             edge_price=_price(estimate, engines),
             replaced_price=replaced,
-            n_traded=min(estimate.pairs.size, self.n_nodes) * _dropped_share(incumbent.estimate, estimate)
+            n_traded=min(_NODES_PER_EDGE * len(estimate.pairs), self.n_nodes)
+            * _dropped_share(incumbent.estimate, estimate)
             if added
             else 0,
         )
@@ -176,7 +192,7 @@ class Candidates:
 
         Factors then gain what they would on the incumbent's own graph, whose further edges only stood in for them.
         """
-        if self.n_nodes <= DENSE_NODES:
+        if self.n_nodes <= MATRIX_NODES:
             precision = model_precision(fit.estimate, fit.remainder.deviation)
             return np.inf if precision is None else self.alternation.deviance(precision, fit.remainder.n_factors)
         if fit.remainder is incumbent.remainder:

@@ -126,7 +126,7 @@ class Engines:
     def _filter(self, start: GraphEstimate, most: int, **settings: Any) -> GraphEstimate | None:
         correlation, options = self.correlation, self.options
         if self.n_nodes > UNAIDED_NODES:
-            found = fit_whitened(correlation, options, self.markov_attempt, most)
+            found = fit_whitened(correlation, options, self.markov_attempt, most, start)
             if found is None or self.n_nodes > DENSE_NODES or len(found.pairs) > DENSE_EDGES:
                 return found
             start = found

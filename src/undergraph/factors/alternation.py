@@ -60,6 +60,11 @@ class Alternation:
         self.correlation, self.lost, self.moments = correlation, lost, Moments.of(correlation)
         self.n_nodes, self.n_samples = correlation.n_nodes, correlation.n_samples
         self.noise_edge = noise_edge(self.n_nodes, self.n_samples)
+        self._strict = min(self.n_samples, _STRICT_SAMPLES * max(1, math.log(self.n_nodes, 100)))
+        self.weakest_edge = (
+            math.sqrt(math.log(self.n_nodes) / _STRICT_SAMPLES) if self._strict < self.n_samples else 1.0
+        )
+        """The partial correlation below which an edge may only stand in for a factor."""
         self.options, self._allocate = replace(options, nonnegative=False), allocate
 
     def with_count(self, count: int) -> Split:
@@ -72,7 +77,9 @@ class Alternation:
         """
         if not self.n_spikes:
             return None
-        split, count = self._settled(self._principal(self.n_spikes), prune=True), 0
+        split, count, sizes = Split(None, self._spikes, 0), 0, self._spikes.strength[: self.n_spikes + 1]
+        if np.max(sizes[:-1] / sizes[1:]) < _ABOVE_NOISE**3:  # The gap may show only once the graph has its own modes.
+            split = self._settled(self._principal(self.n_spikes), prune=True)
         while further := self._widest_gap(split.components.strength[count : self.n_spikes + 1]):
             if count + further != split.count:
                 split = self._settled(self._principal(count + further), prune=True)
@@ -175,9 +182,8 @@ class Alternation:
         The graph is the sign-consistent one, told of few rows, which is quick and holds strong edges only. With weak
         ones it would patch the errors of the loadings, which would then stay.
         """
-        n_samples = min(self.n_samples, _STRICT_SAMPLES * max(1, math.log(self.n_nodes, 100)))
         for _ in range(_ROUNDS):
-            correlation, deviation = self._completed(split.precision).without(split.factors, n_samples, self._room)
+            correlation, deviation = self._completed(split.precision).without(split.factors, self._strict, self._room)
             graph = fit_sign_consistent(correlation, self.options, Screen(correlation, self.options))
             before, split = split, self.against(model_precision(graph, deviation), split)
             if prune and not (split := self._pruned(split)).count:

@@ -17,6 +17,7 @@ from undergraph.covariance import SampleCorrelation
 from undergraph.filters import operator_matrix
 from undergraph.parallel import spans
 from undergraph.problem import GraphEstimate
+from undergraph.selection import vague_log_odds
 
 _SPARE_VECTORS = 4
 _BLOCK_CELLS = 2**19
@@ -162,3 +163,13 @@ def is_pervasive(factors: Components, skip: int = 0) -> bool:
     loadings = loadings[np.argsort(np.vecdot(loadings, loadings))[:: 1 + len(loadings) // 200]]
     shared = np.abs(loadings @ loadings.T)
     return bool(np.quantile(shared, 0.4) > 0.12 * np.sqrt(np.mean(shared**2)))
+
+
+def loadings_saving(factors: Components, deviation: Floats, n_samples: float) -> float:
+    """The deviance that loadings save, against a vague prior, by resembling each other.
+
+    Under a normal prior with their own mean and variance, each costs 1 + log(their variance over that of its noise).
+    """
+    loadings = factors.loadings / deviation[:, None]
+    spread = np.maximum(n_samples * loadings.var(axis=0), 1)
+    return len(loadings) * float(np.maximum(-2 * vague_log_odds(0, 1, n_samples) - 1 - np.log(spread), 0).sum())

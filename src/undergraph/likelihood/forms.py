@@ -22,6 +22,7 @@ _TEMPERING_FACTOR = 60.0
 _WITHIN_REACH = 12.0
 """A form that is behind by less than this on the leader's graph gets a search of its own."""
 _MAX_DEGREE = 7
+_SHARP_POLE = -1.4
 _DOUBT = 0.05
 _STAGE = "Fitting the filter"
 
@@ -69,16 +70,16 @@ class FormSearch:
         if self.form is not None:
             return self._on_all_rows(self._climb(recast(best, self.form)))
         self.progress(_STAGE, 1, 3)
-        if non_monotone and (self._is_crowded(best) or self._misfits(best) or _looks_squared(best)):
+        if non_monotone and (self._is_unidentified(best) or self._misfits(best) or _looks_squared(best)):
             best = self._try_non_monotone(best)
         no_gain = first.point.coefficients[0] == -1 and price(best) > price(first) - 1
-        if no_gain or self._is_crowded(best) or best.goodness_of_fit(self.n_samples).is_contradicted:
+        if no_gain or self._is_unidentified(best) or best.goodness_of_fit(self.n_samples).is_contradicted:
             return None
         if self._first_samples == self.n_samples or self._misfits(best):
             best = self._try_forms(best)
         self.progress(_STAGE, 2, 3)
         best = self._on_all_rows(self._try_without_weak_edges(best))
-        return None if self._is_crowded(best) else best
+        return None if self._is_unidentified(best) else best
 
     def _monotone(self, first: CovarianceFit) -> CovarianceFit:
         """Climb from the better of a start and the correlation's logarithm; on a tiny graph, from both."""
@@ -91,7 +92,7 @@ class FormSearch:
         best, other = sorted([best, other.polished_again(rival=best.deviance + 100)], key=price)
         tiny = self.space.n_nodes < TINY_NODES
         best = self._climb(self._try_forms(best, climb=False) if tiny or self._misfits(best) else best)
-        if tiny and not self._is_crowded(best):
+        if tiny and not self._is_unidentified(best):
             best = min(best, self._climb(other.polished_again()), key=self._rank)
         return best
 
@@ -100,7 +101,7 @@ class FormSearch:
         return refine(best, self.space, self.n_samples)
 
     def _on_all_rows(self, best: CovarianceFit) -> CovarianceFit:
-        while best.point.n_samples < self.n_samples and not self._is_crowded(best):
+        while best.point.n_samples < self.n_samples and not self._is_unidentified(best):
             best = best.with_samples(min(self.n_samples, _TEMPERING_FACTOR * best.point.n_samples)).polished_again()
             best = self._try_without_weak_edges(self._climb(self._try_forms(best)))
         return best
@@ -151,13 +152,18 @@ class FormSearch:
         return min(self.n_samples, FIRST_PASS_SAMPLES)
 
     def _climb(self, fit: CovarianceFit) -> CovarianceFit:
+        if self._is_unidentified(fit):
+            return fit
         return search(fit, self.space, fit.point.n_samples, max_edges=self.max_edges)
 
-    def _is_crowded(self, fit: CovarianceFit) -> bool:
-        return bool(fit.support.sum() > self.max_edges)
+    def _is_unidentified(self, fit: CovarianceFit) -> bool:
+        """Whether the graph is too dense, or a pole sharper than Markov's lifts one mode alone, as a factor would."""
+        point = fit.point
+        sharp = not self.form and "power" in point.form.family and point.coefficients[0] < _SHARP_POLE
+        return bool(fit.support.sum() > self.max_edges or (sharp and np.ptp(point.terms.value[-2:]) > 1))
 
     def _rank(self, fit: CovarianceFit) -> tuple[bool, float]:
-        return self._is_crowded(fit), price(fit)
+        return self._is_unidentified(fit), price(fit)
 
     def _misfits(self, fit: CovarianceFit) -> bool:
         return fit.goodness_of_fit(self.n_samples).p_value < 0.05
