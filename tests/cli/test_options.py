@@ -1,4 +1,5 @@
 import io
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import undergraph as ug
 from undergraph.cli.names import resolve_columns
 
 NAMES = list("abcdef")
-CHAIN = {frozenset(pair) for pair in zip(NAMES, NAMES[1:], strict=False)}
+CHAIN = {frozenset(pair) for pair in pairwise(NAMES)}
 COVARIANCE = 0.6 ** np.abs(np.subtract.outer(range(6), range(6)))
 FRAME = pd.DataFrame(np.random.default_rng(0).multivariate_normal(np.zeros(6), COVARIANCE, 1200), columns=NAMES)
 CHANGED = FRAME.assign(a=FRAME.a * np.repeat([1, -1], 600))

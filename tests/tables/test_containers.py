@@ -172,7 +172,7 @@ def test_arrow_batches_and_raw_counts_keep_their_names():
 
 
 def test_a_column_named_none_and_huge_cells():
-    frame = FRAME.set_axis([None, "b", "time", "id"], axis=1)
+    frame = FRAME.set_axis(pd.Index([None, "b", "time", "id"], object), axis=1)
     frame.iloc[:2] = [[1e308], [-1e308]]
     assert as_table(frame).names == (None, "b", "time", "id")
     assert as_table(frame, drop=[None]).set_aside == {None: "dropped on request"}

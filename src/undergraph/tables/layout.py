@@ -120,7 +120,7 @@ class Head:
             return ["", *names]  # R writes no name above the rows' labels.
         for other in (at for at in (header + 1, header - 1) if 0 <= at < first and self.rows[at].fill > 1):
             upper, lower = ([tidy(cell) for cell in self.rows[at].cells] for at in sorted((header, other)))
-            spread = accumulate(upper, lambda before, name: name or before)  # A merged cell covers the next ones.
+            spread: Iterable[str] = accumulate(upper, lambda left, name: name or left)  # As merged cells are saved.
             cells = zip(upper, spread, lower, strict=False)
             joined = [f"{group} {name}".strip() if name else own for own, group, name in cells]
             if _repeats(names) and not _repeats(joined) and len(joined) == len(names):
