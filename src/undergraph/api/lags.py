@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.linalg import null_space
 
 from undergraph.api.gaps import fit_gaps
@@ -13,10 +14,12 @@ from undergraph.api.series import SeriesData
 from undergraph.arrays import no_pairs
 from undergraph.choose import Candidate, choose
 from undergraph.covariance import SampleCorrelation, as_correlation
-from undergraph.lags import LagEstimate, fit_lags
+from undergraph.lags import LagEstimate, Series, fit_lags
 from undergraph.prepare import Prepared, Recipe
 from undergraph.prepare.columns import MATRIX_NODES
+from undergraph.prepare.moments import whitened
 from undergraph.prepare.shares import with_stand_in
+from undergraph.prepare.worth import _inflation
 from undergraph.problem import Options
 from undergraph.processes import MAX_VARIABLES, ProcessEstimate
 from undergraph.processes.regression import without_level
@@ -24,6 +27,7 @@ from undergraph.processes.screen import objection_to_gaps
 from undergraph.result import Diagnostics, Recovery
 
 _GAPS = "random gaps between the rows"
+_SAMPLED_COLUMNS = 30
 
 
 def fit_lags_or_gaps(
@@ -77,6 +81,13 @@ def _against_gaps(
     return replace(winner, graph=replace(winner.graph, model=replace(winner.graph.model, rivals=losers)))
 
 
+def _shared_volatility(series: Series, first_lag: sp.csr_array) -> float:
+    """The factor on a correlation's variance from shocks that are large in the same rows, judged on some columns."""
+    some, steps = np.arange(0, len(series.values), 1 + len(series.values) // _SAMPLED_COLUMNS), series.steps(1)
+    shocks = series.values[some][:, steps] - (first_lag[some] @ series.values)[:, steps - 1]
+    return _inflation(whitened(shocks) ** 2, np.median)
+
+
 def _graph_of_shocks(data: SeriesData, found: LagEstimate, options: Options) -> Recovery:
     """The Markov graph of what the lags leave, less any common factors."""
     shocks, rows, lost = found.shocks, data.rows, data.lost
@@ -84,7 +95,8 @@ def _graph_of_shocks(data: SeriesData, found: LagEstimate, options: Options) -> 
     spread = np.sqrt(np.vecdot(shocks, shocks)) + 1e-12
     scores, units = shocks / spread[:, None], rows.units.copy()
     units[rows.active] *= spread
-    n_samples = max((found.lagged.n_samples - found.n_parameters / len(shocks)) * np.median(found.lagged.seen) ** 2, 2)
+    worth = np.median(found.lagged.seen) ** 2 / _shared_volatility(data.series, found.first_lag)
+    n_samples = max((found.lagged.n_samples - found.n_parameters / len(shocks)) * worth, 2)
     direction = None if lost is None else (lost / spread)[:, None]
     if len(shocks) > MATRIX_NODES:
         correlation, direction = SampleCorrelation(n_samples, factor=scores), None
@@ -96,6 +108,7 @@ def _graph_of_shocks(data: SeriesData, found: LagEstimate, options: Options) -> 
     prepared = Prepared(
         correlation=correlation, n_rows=len(data.series.steps(found.lagged.window)), names=rows.names,
         active=rows.active, units=units, set_aside=rows.set_aside, recipe=Recipe(len(rows.names)), lost=direction,
+        cumulants=data.series.cumulants,
     )  # fmt: skip
     free = replace(options, forbidden=no_pairs(), required=no_pairs(), nonnegative=False)
     return replace(Request("markov").fit_prepared(prepared, free, Diagnostics()), recipe=None)

@@ -17,6 +17,7 @@ from undergraph.api.progress import progress_reporter
 from undergraph.api.series import read_series
 from undergraph.errors import InputError, spell
 from undergraph.lags.shocks import SIGNIFICANCE
+from undergraph.parallel import blas_threads
 from undergraph.problem import Progress
 from undergraph.processes import TransitionCounts, fit_process
 from undergraph.processes.chains import reversibility, state_notices, symmetrised
@@ -222,7 +223,7 @@ def fit_series(
         time=time,
         missing=missing if codes else None,
     )
-    with progress_reporter(progress) as report:
+    with progress_reporter(progress) as report, blas_threads(1):
         options_for = partial(
             solver_options, table.names, forbidden=forbidden, required=required, nonnegative=nonnegative, fdr=fdr,
             n_jobs=n_jobs, progress=report, rng=rng,

@@ -13,7 +13,6 @@ from undergraph.lags.search import Autoregression
 from undergraph.lags.series import DENSE_WIDTH, Lagged, Series
 from undergraph.lags.shocks import DRIVER_LAGS, SIGNIFICANCE
 from undergraph.model import Model
-from undergraph.parallel import blas_threads
 from undergraph.problem import GoodnessOfFit, GraphEstimate, Options, silent
 from undergraph.selection import vague_log_odds
 from undergraph.selection.null import echo_variance
@@ -46,32 +45,29 @@ class LagEstimate:
 
 def fit_lags(series: Series, options: Options, order: int | None = None) -> LagEstimate:
     """Fit a sparse autoregression. A first search, over all the lags that the series allows, finds the order."""
-    with blas_threads(1):
-        window = max(_horizon(series), order or 1)
-        longer = Autoregression(series.lagged(window), order or window, options)
-        odds = np.arange(1, longer.order + 1) ** -2.0  # Of two lags that fit alike, the shorter is likelier.
-        # Without the controls at first: they would take a column that drives all others for a shared shock.
-        for controlled in (False, True):
-            longer.sweep(longer.vague_prior, np.log(odds / odds.mean()).repeat(longer.n_nodes), controlled=controlled)
-        order = order or _order(longer)
-        if series.covariates is None:  # Theirs may be longer lags than those of the links.
-            window = min(window, max(order, DRIVER_LAGS * bool(len(longer.drivers))))
-        fit = Autoregression(
-            longer.lagged if window == longer.lagged.window else series.lagged(window), order, options, longer
-        )
-        for _ in range(_SWEEPS):
-            prior = LinkPrior.learnt(fit, fit.terms.between_columns, fit.width)
-            if fit.sweep(prior.weights, prior.odds.ravel()) <= _SETTLED * fit.n_nodes:
-                break
-        return _report(fit, whiteness(fit, longer.lagged), longer.order)
+    window = max(_horizon(series), order or 1)
+    longer = Autoregression(series.lagged(window), order or window, options)
+    odds = np.arange(1, longer.order + 1) ** -2.0  # Of two lags that fit alike, the shorter is likelier.
+    # Without the controls at first: they would take a column that drives all others for a shared shock.
+    for controlled in (False, True):
+        longer.sweep(longer.vague_prior, np.log(odds / odds.mean()).repeat(longer.n_nodes), controlled=controlled)
+    order = order or _order(longer)
+    if series.covariates is None:  # Theirs may be longer lags than those of the links.
+        window = min(window, max(order, DRIVER_LAGS * bool(len(longer.drivers))))
+    lagged = longer.lagged if window == longer.lagged.window else series.lagged(window)
+    fit = Autoregression(lagged, order, options, longer)
+    for _ in range(_SWEEPS):
+        prior = LinkPrior.learnt(fit, fit.terms.between_columns, fit.width)
+        if fit.sweep(prior.weights, prior.odds.ravel()) <= _SETTLED * fit.n_nodes:
+            break
+    return _report(fit, whiteness(fit, longer.lagged), longer.order)
 
 
 def _horizon(series: Series) -> int:
     """The most lags that leave most of the steps, and for which short recordings can still be corrected."""
     n_nodes, n_steps = len(series.values), len(series.steps(1))
-    longest = min(
-        LONGEST_LAG, n_steps // (_STEPS_FOR_A_LAG + 2 * series.n_covariates), max(_MOST_TERMS // n_nodes, DRIVER_LAGS)
-    )
+    longest = min(LONGEST_LAG, n_steps // (_STEPS_FOR_A_LAG + 2 * series.n_covariates))
+    longest = min(longest, max(_MOST_TERMS // n_nodes, DRIVER_LAGS))
     if series.seen.min() < 1:  # Filling cells costs the cube of the stack's width.
         longest = min(longest, max(DENSE_WIDTH // LONGEST_LAG // n_nodes, DRIVER_LAGS))
     if series.centring_shift > 0.5:  # Then every own lag looks real, the more so with few steps for each term.
