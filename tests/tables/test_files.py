@@ -411,3 +411,11 @@ def test_wide_rows_that_start_with_empty_cells_are_data(saved):
 def test_a_first_row_with_worded_answers_is_not_the_header(saved):
     assert read_table(saved("a,b,c\n5 - Good,3,2\n\n" + "1,2,3\n2,2,1\n5 - Good,1,4\n" * 5)).names == ("a", "b", "c")
     assert read_table(saved("day,site,flow\n1 May,Inn,dry\n" + "2 May,Inn,1.5\n" * 5)).names == ("day", "site", "flow")
+
+
+def test_labels_in_another_spelling_are_the_same_label(saved):
+    long = DATED.set_axis(["north", "south", "east", "west"], axis=1).melt(var_name="sensor", ignore_index=False)
+    long.iloc[[5, 40], 0] = ["NORTH", "south."]
+    table = as_table(saved(long.to_csv()))
+    assert table.names == ("east", "north", "south", "west")
+    assert_array_equal(table.values, VALUES[:, [2, 0, 1, 3]])

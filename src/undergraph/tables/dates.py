@@ -130,6 +130,7 @@ def read_clock(columns: Columns, position: int) -> Clock:
     if cells.dtype.kind == "O" and calendar_part(name) in ("month", "quarter"):
         cells = cells.map(lambda cell: _PERIODS.get(str(cell)[:3].lower(), cell))
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    distinct = distinct.map(lambda cell: fold(str(cell))) if distinct.dtype.kind == "O" else distinct
     parsed = pd.to_numeric(distinct, errors="coerce").astype(float)
     numbers = pd.Series(parsed[codes]).replace([np.inf, -np.inf], np.nan)
     if 2 * numbers.count() <= cells.count():

@@ -36,17 +36,17 @@ class Coded(NamedTuple):
 def as_kind(kind: Any) -> Kind:
     if isinstance(kind, str) and kind.lower() in KINDS:
         return kind.lower()
-    if pd.api.types.is_list_like(kind, allow_sets=False) and len(set(map(_key, kind))) == len(kind) > 1:
+    if pd.api.types.is_list_like(kind, allow_sets=False) and len(set(map(label_key, kind))) == len(kind) > 1:
         return tuple(kind)
     raise InputError(
         f"{spell('kinds')} holds {kind!r}. A kind is one of {list_names(KINDS)}, or a list of distinct levels in order."
     )
 
 
-def _key(label: object) -> str:
-    """Labels that differ only in case are one, except for short codes such as the genotypes AA, Aa and aa."""
+def label_key(label: object) -> str:
+    """Labels that differ only in case or a final point are one, except for short codes such as AA, Aa and aa."""
     text = tidy(label_text(label))
-    return fold(text) if len(set(text.lower())) > 2 or text.lower() == "no" else text
+    return fold(text).removesuffix(".") if len(set(text.lower())) > 2 or text.lower() == "no" else text
 
 
 def by_kind(name: Hashable, cells: pd.Series, kind: Kind | None) -> Coded | None:
@@ -92,14 +92,14 @@ def _scale(cells: pd.Series) -> Coded | None:
 
 def _in_order(name: Hashable, cells: pd.Series, levels: tuple[Hashable, ...]) -> Coded:
     codes, labels = pd.factorize(cells)
-    position = {_key(level): at for at, level in enumerate(levels)}
+    position = {label_key(level): at for at, level in enumerate(levels)}
     for label in labels.tolist():
-        if not (_key(label) in position or fold(str(label)) in MISSING or is_no_answer(fold(str(label)))):
+        if not (label_key(label) in position or fold(str(label)) in MISSING or is_no_answer(fold(str(label)))):
             raise InputError(
                 f"Column {name!r} holds {label!r}, which is not among its levels {list_names(levels)}. "
                 f"Add it to them, or pass {spell(missing=label)}."
             )
-    return Coded(_recode(codes, [position.get(_key(label), -1) for label in labels]), ORDINAL, levels)
+    return Coded(_recode(codes, [position.get(label_key(label), -1) for label in labels]), ORDINAL, levels)
 
 
 def categories(cells: pd.Series) -> Coded | None:
@@ -114,9 +114,11 @@ def categories(cells: pd.Series) -> Coded | None:
     spelling: dict[str, Hashable] = {}
     for label in sorted(labels, key=None if numbers else lambda label: (fold(str(label)), str(label))):
         if fold(str(label)) not in empty:
-            spelling.setdefault(_key(label), label)
+            spelling.setdefault(label_key(label), label)
     position = {key: at for at, key in enumerate(spelling)}
-    return Coded(_recode(codes, [position.get(_key(label), -1) for label in labels]), NOMINAL, tuple(spelling.values()))
+    return Coded(
+        _recode(codes, [position.get(label_key(label), -1) for label in labels]), NOMINAL, tuple(spelling.values())
+    )
 
 
 def kinds_of_numbers(values: Any) -> Any:

@@ -10,6 +10,7 @@ from undergraph.arrays import Floats, Ints
 from undergraph.errors import InputError
 from undergraph.tables.bookkeeping import name_words, names_identifier, names_subject
 from undergraph.tables.columns import Columns
+from undergraph.tables.kinds import label_key
 from undergraph.tables.roles import combined, label_codes
 from undergraph.tables.timeline import Timeline
 
@@ -49,7 +50,10 @@ def pivot(columns: Columns, line: Timeline, codes: Ints | None, values: Floats, 
     rows = line.by_time[np.argsort(recordings[line.by_time], kind="stable")]
     apart = np.diff(line.times[rows]) > (line.unit / 2 if line.n_single else 0)
     starts = np.concatenate([[True], apart | (np.diff(recordings[rows]) != 0)])
-    _, examples, sensors = np.unique(label_codes(columns.column(label))[rows], return_index=True, return_inverse=True)
+    spelt = columns.column(label)
+    if spelt.dtype.kind == "O" and not isinstance(spelt.dtype, pd.CategoricalDtype):
+        spelt = spelt.map({text: label_key(text) for text in spelt.dropna().unique()})
+    _, examples, sensors = np.unique(label_codes(spelt)[rows], return_index=True, return_inverse=True)
     shape, by = (int(starts.sum()), len(examples)), columns.names[label]
     cells = pd.Series(values[rows]).groupby((np.cumsum(starts) - 1) * shape[1] + sensors).mean()
     if not 0.9 * len(rows) <= len(cells) or shape[0] * shape[1] > min(_MOST_CELLS, 10 * len(cells)):
