@@ -146,9 +146,10 @@ def _ablations(rng: np.random.Generator) -> dict[str, tuple[str, str, Callable[[
             "steps._has_long_recordings", "ten levels",
             lambda x: (x + rng.normal(size=x.shape)[batch], {"segments": batch}),
         ),
-        "changes": ("trends.find_changes", "prices that move 10% a row", lambda x: (mess.prices(5 * x, rng), {})),
-        "trend": ("trends.find_trend", "dated, in four columns", partly("linear-trends")),
-        "growth": ("trends.find_growth", "dated growth", lambda x: (np.exp(growth + x / 10), {"time": True})),
+        "changes": ("trends.find_changes",
+                    "30 rows of prices, false edges only", lambda x: (mess.prices(x[:30], rng), {})),
+        "trend": ("trends.find_trend", "dated growth", lambda x: (np.exp(growth + x / 10), {"time": True})),
+        "logarithms": ("trends.find_growth", "dated growth", lambda x: (np.exp(growth + x / 10), {"time": True})),
         "seasons": ("trends.find_seasons", "dated, in four columns", partly("seasons")),
         "ranks": ("marginals.find_ranked", "log-normal", spoilt("log-normal")),
         "prewhitening": ("serial.find_memory", "autocorrelated", spoilt("autocorrelated")),
@@ -186,7 +187,8 @@ def ablation(settings: Settings) -> Iterator[Row]:
             result.adjacency.toarray() != 0,
             np.isin(result.nodes, list(result.diagnostics.set_aside), invert=True),
         )
-        found[:_NODES, :_NODES] ^= hidden.adjacency.toarray() != 0
+        true = hidden.adjacency.toarray() != 0
+        found[:_NODES, :_NODES] ^= true if len(table) >= _ROWS else true & found[:_NODES, :_NODES]
         searched[:_NODES] = True
         return int(np.triu(found)[np.ix_(searched, searched)].sum())
 

@@ -17,9 +17,8 @@ from undergraph.covariance import SampleCorrelation, as_correlation
 from undergraph.lags import LagEstimate, Series, fit_lags
 from undergraph.prepare import Prepared, Recipe
 from undergraph.prepare.columns import MATRIX_NODES
-from undergraph.prepare.moments import whitened
 from undergraph.prepare.shares import with_stand_in
-from undergraph.prepare.worth import _inflation
+from undergraph.prepare.worth import tail_inflation
 from undergraph.problem import Options
 from undergraph.processes import MAX_VARIABLES, ProcessEstimate
 from undergraph.processes.regression import without_level
@@ -85,7 +84,7 @@ def _shared_volatility(series: Series, first_lag: sp.csr_array) -> float:
     """The factor on a correlation's variance from shocks that are large in the same rows, judged on some columns."""
     some, steps = np.arange(0, len(series.values), 1 + len(series.values) // _SAMPLED_COLUMNS), series.steps(1)
     shocks = series.values[some][:, steps] - (first_lag[some] @ series.values)[:, steps - 1]
-    return _inflation(whitened(shocks) ** 2, np.median)
+    return tail_inflation(shocks)
 
 
 def _graph_of_shocks(data: SeriesData, found: LagEstimate, options: Options) -> Recovery:

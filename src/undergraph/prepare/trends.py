@@ -84,7 +84,7 @@ def find_changes(work: Workspace) -> tuple[tuple[int, bool], ...]:
     typical = _MANY_WALKS + (_TYPICAL_WALK - _MANY_WALKS) / np.sqrt(n_recordings)
     if np.median(returns[possible]) > typical:
         return ()
-    chosen = possible if wanders.sum() > len(work) / 2 else wanders
+    chosen = possible if possible.sum() > len(work) / 2 else wanders
     columns, logged = suspects[chosen], _one_signed(*work.raw_range())[suspects[chosen]]
     if logged.any() and np.median(gain[chosen][logged]) < -1 / work.n_rows:
         logged[:] = False

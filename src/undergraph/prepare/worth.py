@@ -40,6 +40,11 @@ def serial_inflation(cells: Floats) -> float:
     return serial_inflation(cells[::2]) if size > 2 and n / inflation < ROWS_PER_COLUMN * size < n / 2 else inflation
 
 
+def tail_inflation(cells: Floats) -> float:
+    """The same for shared tails. The typical pair decides, since linked rare columns are large together too."""
+    return _inflation(whitened(cells) ** 2, np.median)
+
+
 def _may_vary(work: Workspace) -> bool:
     """False for rows that have been shown to be independent and Gaussian."""
     return len(work) > 1 and bool(work.in_time or work.decisions["ranked"])
@@ -51,8 +56,7 @@ def discount_rows(work: Workspace) -> None:
     cells = work.sample(work.representatives())
     for inflation, cause in (
         (serial_inflation(cells) if work.in_time else 1, "successive rows depend on each other"),
-        # The typical pair decides, since a few rare columns may be large together because they are linked.
-        (_inflation(whitened(cells) ** 2, np.median), "the columns tend to be large in the same rows"),
+        (tail_inflation(cells), "the columns tend to be large in the same rows"),
     ):
         work.efficiency /= inflation
         if round(1 / inflation, 2) < 1:
