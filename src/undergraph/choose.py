@@ -9,8 +9,8 @@ import numpy as np
 from undergraph.problem import GoodnessOfFit
 from undergraph.selection import vague_log_odds
 
-MARGIN = 4.0
-"""The deviance by which a rival must win: with the price of one coefficient, about a test at level 0.002."""
+MARGIN = 8.0
+"""The deviance by which a rival must win: it is the best of many forms and graphs, so luck gives it some."""
 MAX_DENSITY = 0.6
 """The most parameters that a rival may spend for each statistic that it explains. With more, any model fits."""
 _REPLACEMENT = 1.5

@@ -25,6 +25,8 @@ from undergraph.selection import edge_price
 from undergraph.wording import counted
 
 _REFINEMENTS = 3
+_SIZEABLE_SHARE = 0.2
+"""The share of squared weights in the second tier of a band. To drop more is no more suspect."""
 _NODES_PER_EDGE = 8
 """Factors are taken to trade with the graph at every node once one in so many has an edge beside them."""
 _USUAL_EDGES = 2.5
@@ -166,7 +168,7 @@ class Candidates:
         added = remainder.n_factors - incumbent.remainder.n_factors
         markov, replaced = engines.markov_attempt, 0.0
         if fit.filter.family != "markov" and engines.markov_is_exact and markov.goodness_of_fit.fits:
-            replaced = _price(markov, engines) * _dropped_share(markov, estimate)
+            replaced = _price(markov, engines) * min(_dropped_share(markov, estimate), _SIZEABLE_SHARE)
         return Candidate(
             remainder.named("Markov" if fit.filter.family == "markov" else fit.filter.name),
             self._deviance(fit, incumbent),

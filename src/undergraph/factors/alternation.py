@@ -80,7 +80,9 @@ class Alternation:
         split, count, sizes = Split(None, self._spikes, 0), 0, self._spikes.strength[: self.n_spikes + 1]
         if np.max(sizes[:-1] / sizes[1:]) < _ABOVE_NOISE**3:  # The gap may show only once the graph has its own modes.
             split = self._settled(self._principal(self.n_spikes), prune=True)
-        while further := self._widest_gap(split.components.strength[count : self.n_spikes + 1]):
+        while further := self._widest_gap(
+            split.components.strength[count : (self._most if count else self.n_spikes) + 1]
+        ):
             if count + further != split.count:
                 split = self._settled(self._principal(count + further), prune=True)
                 split = self.against(split.precision, Split(None, self._spikes, split.count))

@@ -13,7 +13,7 @@ from undergraph.likelihood.objective import CovarianceFit
 from undergraph.likelihood.starts import inverted_weights, recast, resumed
 from undergraph.limits import SMALL_NODES, TINY_NODES
 from undergraph.problem import GraphEstimate, Progress, silent
-from undergraph.search import PairSpace, penalised_deviance, refine, search
+from undergraph.search import PairSpace, penalised_deviance, posterior_deviance, refine, search
 from undergraph.selection import EdgePrior, vague_log_odds
 
 FIRST_PASS_SAMPLES = 1000.0
@@ -97,8 +97,20 @@ class FormSearch:
         return best
 
     def refined(self, best: CovarianceFit) -> tuple[CovarianceFit, EdgePrior]:
-        """Search on under a learnt prior."""
-        return refine(best, self.space, self.n_samples)
+        """Search on under a learnt prior. On a tiny graph, the clearer edges under a free curve get their turn too."""
+        fits = [refine(best, self.space, self.n_samples)]
+        best = fits[0][0]
+        if self.space.n_nodes < TINY_NODES and best.support.any() and not self.form:
+            sizes, form = np.abs(best.weights), Form("log-polynomial", best.point.form.operator, 2)
+            clear = (sizes > 0.6 * np.median(sizes[best.support])) | self.space.required
+            if (clear != best.support).any() or best.point.form != form:
+                rival = recast(best.on_support(clear, best.weights * clear), form)
+                fits.append(refine(rival, self.space, self.n_samples))
+
+        def posterior_price(found: tuple[CovarianceFit, EdgePrior]) -> float:
+            return posterior_deviance(found[0], self.space, found[1]) + _form_price(found[0].point.form, self.n_samples)
+
+        return min(fits, key=posterior_price) if len(fits) > 1 else fits[0]
 
     def _on_all_rows(self, best: CovarianceFit) -> CovarianceFit:
         while best.point.n_samples < self.n_samples and not self._is_unidentified(best):

@@ -24,7 +24,7 @@ _LIST_LENGTH = 32
 _CHANCE_PARTNERS = 6
 _MAX_HUBS = 4096
 _PATCH_SHARE = 0.05
-"""Exact models of 6 to 200 nodes, Gaussian DAGs included, stay below this share of patches, plus 2."""
+"""99 in 100 Gaussian DAGs, the exact models with the most opposing edges, stay below this share, plus 2."""
 _MAX_EDGES_PER_NODE = 12
 
 
@@ -130,12 +130,15 @@ def is_patched(correlation: SampleCorrelation, edges: Pairs, weights: Floats, op
     """Whether so many edges are patches that the Markov model cannot be exact.
 
     A patch opposes a clear correlation of over twice its own size. The true edges that oppose their correlation, such
-    as those between the parents of a common effect, are few, and most are about as large as it. A search
+    as those between the parents of a common effect, are few, and most are about as large as it. They are
+    also well clear of the noise, whereas patches trail off into it, so one with a z-score above 5 counts half. A search
     that is under way has patches that later moves remove, so it asks for several `times` the limit.
     """
-    values = edge_correlations(correlation, edges, options)
-    clear = np.abs(values) > np.maximum(2 * np.abs(weights), 3 / math.sqrt(correlation.n_samples))
-    return bool(np.count_nonzero(clear & (values * weights < 0)) > times * (2 + _PATCH_SHARE * len(edges)))
+    values, sizes = edge_correlations(correlation, edges, options), np.abs(weights)
+    noise = correlation.n_samples**-0.5
+    patches = (values * weights < 0) & (np.abs(values) > np.maximum(2 * sizes, 3 * noise))
+    count = np.where(sizes[patches] < 5 * noise, 1, 0.5).sum()
+    return bool(count > times * (2 + _PATCH_SHARE * len(edges)))
 
 
 def fit_markov(
