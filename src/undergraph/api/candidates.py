@@ -87,9 +87,9 @@ class Candidates:
         given = self._given(n_factors or 0)
         if method == "auto":
             winner, losers = self._winner(given, factors=n_factors is None)
-            if winner.remainder is not given or winner.filter.family != "markov" or given.engines.markov_is_exact:
+            if winner.remainder is not given or winner.filter.family != "markov" or not given.engines.markov_flaw:
                 return _with_model(winner, "covariance", losers=losers)
-            losers = (("an exact Markov model", _why_inexact(given)), *losers)
+            losers = (("an exact Markov model", given.engines.markov_flaw), *losers)
             return _with_model(Fitted(given, given.engines.approximate()), "covariance", exact=False, losers=losers)
         if n_factors is None and self._hints_at_factors(given):
             given = self._winner(given, factors=True)[0].remainder
@@ -126,7 +126,7 @@ class Candidates:
         rivals = list(self._rivals(given, factors=factors))
         if not rivals:
             return incumbent, ()
-        if given.engines.markov_is_exact and any(isinstance(r, Fitted) and r.remainder is given for r in rivals):
+        if not given.engines.markov_flaw and any(isinstance(r, Fitted) and r.remainder is given for r in rivals):
             incumbent = Fitted(given, given.engines.polished(incumbent.estimate))
         fits = [incumbent, *(rival for rival in rivals if isinstance(rival, Fitted))]
         candidates = [self._candidate(fit, incumbent) if len(fits) > 1 else Candidate("", 0.0) for fit in fits]
@@ -140,13 +140,13 @@ class Candidates:
         dominant = split is not None and self.alternation.n_dominant(split) > 0
         if split is not None:
             filters = dominant or self.n_nodes <= SMALL_NODES
-            most = np.inf if given.engines.markov_is_exact else edge_budget(given.engines.sign_consistent)
+            most = np.inf if not given.engines.markov_flaw else edge_budget(given.engines.sign_consistent)
             most = max(most, _USUAL_EDGES * self.n_nodes)
             remainder, filtered = self._settled(split, most, filters=filters)
-            if remainder.engines.markov_is_exact:
+            if not remainder.engines.markov_flaw:
                 yield Fitted(remainder, remainder.engines.markov_attempt)
             else:
-                yield Candidate(remainder.named("Markov"), abandoned=_why_inexact(remainder))
+                yield Candidate(remainder.named("Markov"), abandoned=remainder.engines.markov_flaw)
             if filtered:
                 yield filtered
         if not dominant and given.engines.hints_at_a_filter:
@@ -158,7 +158,7 @@ class Candidates:
             return False
         markov = given.engines.markov_attempt
         weak = np.abs(markov.weight) < self.alternation.weakest_edge
-        if not given.engines.markov_is_exact or np.count_nonzero(weak) > len(weak) / 8:
+        if given.engines.markov_flaw or np.count_nonzero(weak) > len(weak) / 8:
             return True
         strongest = self.alternation.against(model_precision(markov, given.deviation)).components.strength[0]
         return bool(strongest > 1.1 * self.alternation.noise_edge)
@@ -167,7 +167,7 @@ class Candidates:
         estimate, remainder, engines = fit.estimate, fit.remainder, fit.remainder.engines
         added = remainder.n_factors - incumbent.remainder.n_factors
         markov, replaced = engines.markov_attempt, 0.0
-        if fit.filter.family != "markov" and engines.markov_is_exact and markov.goodness_of_fit.fits:
+        if fit.filter.family != "markov" and not engines.markov_flaw and markov.goodness_of_fit.fits:
             replaced = _price(markov, engines) * min(_dropped_share(markov, estimate), _SIZEABLE_SHARE)
         return Candidate(
             remainder.named("Markov" if fit.filter.family == "markov" else fit.filter.name),
@@ -222,13 +222,6 @@ def _price(graph: GraphEstimate, engines: Engines) -> float:
     assert graph.std_error is not None
     figures = graph.pairs, graph.weight, graph.std_error
     return graph.edge_price or edge_price(graph.n_nodes, *figures, engines.n_pairs, engines.correlation.n_samples)
-
-
-def _why_inexact(remainder: Remainder) -> str:
-    test = remainder.engines.markov_attempt.goodness_of_fit
-    if remainder.engines.is_patched:
-        return "many of its edges only trim correlations that its paths overshoot"
-    return "its graph is dense" if test is None else f"its lack of fit is {test.ratio:.1f} times the noise"
 
 
 def _with_model(fit: Fitted, kind: str, *, exact: bool = True, losers: Losers = ()) -> Fitted:

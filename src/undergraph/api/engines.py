@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from undergraph.choose import MAX_DENSITY
 from undergraph.covariance import SampleCorrelation
 from undergraph.likelihood import fit_filter_likelihood, fit_markov_likelihood, shape_score
@@ -17,6 +19,8 @@ from undergraph.wide.tree import fit_tree
 from undergraph.wide.whitening import echo_agreement, fit_whitened, markov_misfit, may_hide_a_filter
 
 _SHAPE_Z = 4.5
+_CLEAR_Z, _MAX_FAINT_SHARE = 4, 1 / 8
+"""With faint edges at more of the pairs than this, a few rows more or fewer redraw much of the graph."""
 _MIXED_ECHOES = -0.15, 0.4
 """The range of `echo_agreement` in which no simulated filter lies, and most real tables do."""
 
@@ -54,10 +58,19 @@ class Engines:
         markov = self.markov_attempt
         return is_patched(self.correlation, markov.pairs, markov.weight, self.options)
 
-    @property
-    def markov_is_exact(self) -> bool:
-        test = self.markov_attempt.goodness_of_fit
-        return test is not None and not test.is_contradicted and not self.is_patched
+    @cached_property
+    def markov_flaw(self) -> str:
+        """Why the Markov graph cannot be taken as exact; empty if it can."""
+        markov, test = self.markov_attempt, self.markov_attempt.goodness_of_fit
+        if self.is_patched:
+            return "many of its edges only trim correlations that its paths overshoot"
+        if test is None:
+            return "its graph is dense"
+        if test.is_contradicted:
+            return f"its lack of fit is {test.ratio:.1f} times the noise"
+        if np.count_nonzero(np.abs(markov.weight) < _CLEAR_Z * markov.std_error) > 2 + _MAX_FAINT_SHARE * self.n_pairs:
+            return "so many of its edges are faint that absent links cannot be told from weak ones"
+        return ""
 
     @cached_property
     def sign_consistent(self) -> GraphEstimate:
