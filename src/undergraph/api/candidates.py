@@ -167,7 +167,7 @@ class Candidates:
         estimate, remainder, engines = fit.estimate, fit.remainder, fit.remainder.engines
         added = remainder.n_factors - incumbent.remainder.n_factors
         markov, replaced = engines.markov_attempt, 0.0
-        if fit.filter.family != "markov" and not engines.markov_flaw and markov.goodness_of_fit.fits:
+        if fit.filter.family != "markov" and not engines.is_patched and (test := markov.goodness_of_fit) and test.fits:
             replaced = _price(markov, engines) * min(_dropped_share(markov, estimate), _SIZEABLE_SHARE)
         return Candidate(
             remainder.named("Markov" if fit.filter.family == "markov" else fit.filter.name),

@@ -13,13 +13,15 @@ from undergraph.likelihood import fit_filter_likelihood, fit_markov_likelihood, 
 from undergraph.likelihood.model import Form
 from undergraph.limits import DENSE_EDGES, DENSE_NODES, SMALL_NODES, TINY_NODES, UNAIDED_NODES
 from undergraph.problem import GraphEstimate, Options
-from undergraph.wide.markov import Screen, fit_markov, is_patched
+from undergraph.wide.markov import CLEAR_Z, Screen, fit_markov, is_patched
 from undergraph.wide.sign_consistent import fit_sign_consistent
 from undergraph.wide.tree import fit_tree
 from undergraph.wide.whitening import echo_agreement, fit_whitened, markov_misfit, may_hide_a_filter
 
 _SHAPE_Z = 4.5
-_CLEAR_Z, _MAX_FAINT_SHARE = 4, 1 / 8
+_ROWS_PER_NODE = 5
+"""With fewer, the few edges of a tiny graph say nothing of a filter, and no test of the fit can fail."""
+_MAX_FAINT_SHARE = 0.125
 """With faint edges at more of the pairs than this, a few rows more or fewer redraw much of the graph."""
 _MIXED_ECHOES = -0.15, 0.4
 """The range of `echo_agreement` in which no simulated filter lies, and most real tables do."""
@@ -68,7 +70,7 @@ class Engines:
             return "its graph is dense"
         if test.is_contradicted:
             return f"its lack of fit is {test.ratio:.1f} times the noise"
-        if np.count_nonzero(np.abs(markov.weight) < _CLEAR_Z * markov.std_error) > 2 + _MAX_FAINT_SHARE * self.n_pairs:
+        if np.count_nonzero(np.abs(markov.weight) < CLEAR_Z * markov.std_error) > 2 + _MAX_FAINT_SHARE * self.n_pairs:
             return "so many of its edges are faint that absent links cannot be told from weak ones"
         return ""
 
@@ -118,6 +120,8 @@ class Engines:
 
     @property
     def hints_at_a_filter(self) -> bool:
+        if self.n_nodes < TINY_NODES and self.correlation.n_samples < _ROWS_PER_NODE * self.n_nodes:
+            return False
         return self.hints_at_a_monotone_filter or self._has_edges_to_spare
 
     def any_filter(self) -> GraphEstimate | None:

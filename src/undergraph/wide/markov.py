@@ -23,6 +23,8 @@ from undergraph.wide.screen import strongest_partners
 _LIST_LENGTH = 32
 _CHANCE_PARTNERS = 6
 _MAX_HUBS = 4096
+CLEAR_Z = 5
+"""An edge with a smaller z-score is faint: other rows of the same kind might well lose it."""
 _PATCH_SHARE = 0.05
 """99 in 100 Gaussian DAGs, the exact models with the most opposing edges, stay below this share, plus 2."""
 _MAX_EDGES_PER_NODE = 12
@@ -131,13 +133,13 @@ def is_patched(correlation: SampleCorrelation, edges: Pairs, weights: Floats, op
 
     A patch opposes a clear correlation of over twice its own size. The true edges that oppose their correlation, such
     as those between the parents of a common effect, are few, and most are about as large as it. They are
-    also well clear of the noise, whereas patches trail off into it, so one with a z-score above 5 counts half. A search
+    also well clear of the noise, whereas patches trail off into it, so one that is not faint counts half. A search
     that is under way has patches that later moves remove, so it asks for several `times` the limit.
     """
     values, sizes = edge_correlations(correlation, edges, options), np.abs(weights)
     noise = correlation.n_samples**-0.5
     patches = (values * weights < 0) & (np.abs(values) > np.maximum(2 * sizes, 3 * noise))
-    count = np.where(sizes[patches] < 5 * noise, 1, 0.5).sum()
+    count = np.where(sizes[patches] < CLEAR_Z * noise, 1, 0.5).sum()
     return bool(count > times * (2 + _PATCH_SHARE * len(edges)))
 
 
