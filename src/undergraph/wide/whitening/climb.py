@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import chdtrc
 
 from undergraph.arrays import Ints, Mask, distinct, locate, pair_keys, pairs_from_keys
 from undergraph.problem import GoodnessOfFit
 from undergraph.wide.screen import strongest_pairs
-from undergraph.wide.whitening.curve import Curve, Match, rivals
+from undergraph.wide.whitening.curve import Curve, rivals
 from undergraph.wide.whitening.evidence import Evidence
 from undergraph.wide.whitening.model import Model
 from undergraph.wide.whitening.pairs import two_step_keys
@@ -66,8 +66,7 @@ class Climb:
     def goodness_of_fit(self) -> GoodnessOfFit:
         count = max(self.survey.n_nearby, 1)
         ratio = 1 + self.excess / count
-        spread = math.sqrt(2 / (9 * count))  # Wilson and Hilferty's normal approximation to chi-square
-        return GoodnessOfFit(ratio, float(ndtr((1 - spread**2 - np.cbrt(ratio / _HARMLESS_RATIO)) / spread)))
+        return GoodnessOfFit(ratio, float(chdtrc(count, count * ratio / _HARMLESS_RATIO)))
 
     def run(self, last_round: int = _MAX_ROUNDS) -> Self:
         while not self.ended and self.rounds < last_round:
@@ -106,25 +105,14 @@ class Climb:
     def _better_curve(self) -> Curve | None:
         """The curve of another family, if its gain is worth its coefficients."""
         model, density, residual = self.model, self.survey.density, self.survey.spectral
-        price, weight = (
-            self.samples.coefficient_price + 0.02 * max(self.excess, 0.0),
-            self.samples.spectral_weight(model),
-        )
-
-        def cost(rival: Match) -> float:
-            beyond_pole = rival.curve.margin(*model.interval) < -0.05
-            return rival.deviance + price * (rival.curve.complexity + 5 * beyond_pole)
-
+        price, weight = self.samples.coefficient_price, self.samples.spectral_weight(model)
         curve = model.curve
         if curve.complexity == 0 and weight * residual @ residual < price and curve.margin(*model.interval) > 0:
             return None
         found = rivals(curve, density, curve.coordinates(density) + residual, weight)
-        power, noisy = found[:2]
         # A quartic can mimic any curve where most eigenvalues lie, so the families with a pole get their turn first.
         early = model.operator == "laplacian" and self.rounds < _MAX_ROUNDS // 2
-        best = min(found[:2] if early else found, key=cost)
-        if curve.family == "power" and best is not power and cost(noisy) < cost(power) / 3:
-            best = noisy
+        best = min(found[:2] if early else found, key=lambda rival: rival.deviance + price * rival.curve.complexity)
         same = best.curve.family == curve.family and len(best.curve.coefficients) == len(curve.coefficients)
         return None if same else best.curve
 
@@ -144,7 +132,7 @@ class Climb:
         evidence, chosen = self._next_support()
         few = 0.02 * n_edges + 2
         calm = np.count_nonzero(chosen != evidence.is_edge) < few
-        if self._screens_left and (calm or self.rounds % 4 == 0):
+        if self._screens_left and (calm or self.rounds % (_MAX_ROUNDS // _MAX_SCREENS) == 0):
             before = chosen.sum()
             self._screen()
             evidence, chosen = self._next_support()

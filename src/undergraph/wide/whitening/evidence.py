@@ -1,19 +1,23 @@
 """What the whitened samples say of each pair, and the next support that follows from it."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
-from undergraph.arrays import Floats, Ints, Mask, locate, pair_keys
-from undergraph.selection import learn_prior
+from undergraph.arrays import Floats, Ints, Mask, Pairs, locate, pair_keys
+from undergraph.covariance import SampleCorrelation
+from undergraph.problem import Options
+from undergraph.selection import EdgePrior, learn_prior
 from undergraph.selection.structure import learn_structure
 from undergraph.wide.whitening.equations import Instruments
 from undergraph.wide.whitening.model import Model
 from undergraph.wide.whitening.residuals import Residuals, Samples
+from undergraph.wide.whitening.spectrum import Density
 
 _SHORTLIST_Z = 2.0
 _BEYOND_DOUBT_Z = 15.0
-_MEDIAN_CHI_SQUARE = 0.4549
 _MAX_INFLATION = 2.0
 """Beyond this, the nearby pairs are likelier to be missing edges than noise."""
 _RIVALRY = 0.6
@@ -45,8 +49,8 @@ class Evidence:
         self.estimate, self.std_error = self._conditional(listed, estimate[listed], z[listed] < _BEYOND_DOUBT_Z)
 
         offset = learn_structure(self.model.support.n_nodes, self.model.support.pairs).offset(self.pairs)
-        prior = learn_prior(self.estimate, self.std_error, samples.n_allowed_pairs, self._n_samples, offset)
-        self.probability = prior.probability(self.estimate, self.std_error, offset)
+        self.prior = learn_prior(self.estimate, self.std_error, samples.n_allowed_pairs, self._n_samples, offset)
+        self.probability = self.prior.probability(self.estimate, self.std_error, offset)
         if nonnegative:
             self.probability[self.estimate < 0] = 0.0
             self.probability[np.flatnonzero(self.model.weights <= 0)] = 0.0
@@ -89,16 +93,37 @@ class Evidence:
         return z > _RIVALRY * strongest[self.pairs].max(axis=1)
 
     def model_on(self, chosen: Mask) -> Model:
-        """Newcomers start short of their estimates, since together they would overshoot."""
         order = np.flatnonzero(chosen)[np.argsort(pair_keys(self.pairs[chosen]))]
         limit = np.abs(self.model.weights).max()
-        weights = 0.7 * np.clip(self.estimate, -limit, limit)
+        weights = np.clip(self.estimate, -limit, limit)
         weights[self.is_edge] = self.model.weights
         return self.model.on(self.pairs[order], weights[order])
 
 
+@dataclass(frozen=True)
+class WhitenedEvidence:
+    """The `PairEvidence` of a whitened fit, for pairs that are not its edges: one Newton step from a weight of 0."""
+
+    correlation: SampleCorrelation
+    model: Model
+    density: Density
+    prior: EdgePrior
+    stretch: float
+    """Takes the model's weights to the reported ones."""
+
+    def __call__(self, pairs: Pairs) -> tuple[Floats, Floats, Floats]:
+        residuals = Samples(self.correlation, Options()).residuals(self.model, self.density, pairs)
+        instruments, asked = Instruments.suited_to(residuals), ~residuals.is_edge
+        information = instruments.pair_information(residuals).information[asked]
+        weight, error = (
+            instruments.pair_scores(residuals)[asked] / information,
+            (self.correlation.n_samples * information) ** -0.5,
+        )
+        return self.stretch * weight, self.stretch * error, np.minimum(self.prior.probability(weight, error), 0.5)
+
+
 def _inflation(z: Floats) -> float:
     """Misfit that is spread over most nearby pairs counts as noise: single edges cannot be told from it."""
-    if len(z) < 20:
+    if not len(z):
         return 1.0
-    return min(max(float(np.median(z)) ** 2 / _MEDIAN_CHI_SQUARE * (1 - 4 / math.sqrt(len(z))), 1.0), _MAX_INFLATION)
+    return min(max(float(np.median(z)) ** 2 / chdtri(1, 0.5) * (1 - 4 / math.sqrt(len(z))), 1.0), _MAX_INFLATION)

@@ -18,7 +18,6 @@ from undergraph.wide.whitening.residuals import Samples
 from undergraph.wide.whitening.spectrum import ritz_pairs
 
 _TRIAL_ROUNDS = 3
-_SERIOUS_RATIO = 1.2
 _BEYOND_REPAIR = 6.0
 """The lack of fit after the trial rounds from which further rounds, or the exact likelihood, do not recover."""
 
@@ -53,47 +52,30 @@ def _best_trial(samples: Samples, graph: GraphEstimate) -> Climb:
     support, weights = starts.strong_edges(samples, graph.pairs, graph.weight)
     pool = np.sort(pair_keys(graph.pairs))
     adjacency = Climb(samples, starts.diffusion(support, weights, "adjacency"), pool)
-    sharp = adjacency.model.curve.coefficients[0] < -1.05
+    sharp = adjacency.model.curve.complexity > 0
     fitted = adjacency.model.curve.stretch * adjacency.model.weights
     start = starts.noisy_field(support, weights) if sharp else starts.diffusion(support, fitted, "laplacian")
     laplacian = Climb(samples, start, pool)
 
-    lead = adjacency.excess - laplacian.excess - samples.coefficient_price
-    first, second = (laplacian, adjacency) if lead > 0 else (adjacency, laplacian)
-    close = first.excess > 5 * samples.coefficient_price and abs(lead) < first.excess / 2
-    rounds = {adjacency: _TRIAL_ROUNDS, laplacian: _TRIAL_ROUNDS + 2 * sharp}
-    trials = [first.run(rounds[first])]
-    if close or first.model.curve.complexity > 0 or not first.goodness_of_fit.fits:
-        trials.append(second.run(rounds[second]))
-    fewest = min(len(trial.model.weights) for trial in trials)
-    plain = [trial for trial in trials if _is_plain(trial) and len(trial.model.weights) <= 1.01 * fewest]
-    return _or_non_monotone(samples, _pruned(samples, _cheapest(samples, plain or trials)), pool)
-
-
-def _is_plain(climb: Climb) -> bool:
-    """Whether the data are roughly fitted without a polynomial."""
-    return climb.model.curve.family != "log-polynomial" and climb.goodness_of_fit.ratio < _SERIOUS_RATIO
+    is_laplacian = adjacency.excess > laplacian.excess + samples.coefficient_price
+    first, second = (laplacian, adjacency) if is_laplacian else (adjacency, laplacian)
+    trials = [first.run(_TRIAL_ROUNDS)]
+    if first.model.curve.complexity > 0 or not first.goodness_of_fit.fits:
+        trials.append(second.run(_TRIAL_ROUNDS))
+    return _or_non_monotone(samples, _cheapest(samples, trials), pool)
 
 
 def _or_non_monotone(samples: Samples, best: Climb, pool: Ints) -> Climb:
     """A graph of two-step pairs, which a non-monotone filter invites, is full of triangles or fits badly."""
     support = best.model.support
-    if _is_plain(best) and closes_triangle(support.n_nodes, support.pairs, best.model.weights).mean() < 0.5:
+    is_plain = best.model.curve.family != "log-polynomial" and not best.goodness_of_fit.is_contradicted
+    if is_plain and closes_triangle(support.n_nodes, support.pairs, best.model.weights).mean() < 0.5:
         return best
     others = [Climb(samples, start, pool).run(1) for start in starts.non_monotone(samples)]
     to_beat, *costs = _costs(samples, [best, *others])
     if not min(costs, default=np.inf) < 2 * to_beat:
         return best
-    return _cheapest(samples, [best, _pruned(samples, others[np.argmin(costs)].run(_TRIAL_ROUNDS))])
-
-
-def _pruned(samples: Samples, climb: Climb) -> Climb:
-    """Weak edges along W^2 or W^3 and a bent filter can prop each other up. So try dropping them all at once."""
-    model = climb.model
-    support, weights = starts.strong_edges(samples, model.support.pairs, model.weights)
-    if model.curve.complexity == 0 or len(weights) > 0.95 * len(model.weights):
-        return climb
-    return _cheapest(samples, [climb, Climb(samples, model.on(support.pairs, weights), climb.pool).run(_TRIAL_ROUNDS)])
+    return _cheapest(samples, [best, others[np.argmin(costs)].run(_TRIAL_ROUNDS)])
 
 
 def _edge_price(samples: Samples, n_edges: int) -> float:

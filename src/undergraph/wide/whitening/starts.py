@@ -14,7 +14,7 @@ from undergraph.wide.whitening.model import Model, Support
 from undergraph.wide.whitening.pairs import backbone, node_sums, sorted_edges
 from undergraph.wide.whitening.residuals import Samples
 
-_MAX_SQUARE_ROOT_NODES = 20_000
+MAX_NON_MONOTONE_NODES = 20_000
 
 
 def strong_edges(samples: Samples, pairs: Pairs, weights: Floats) -> tuple[Support, Floats]:
@@ -49,7 +49,7 @@ def noisy_field(support: Support, partial_correlations: Floats) -> Model:
 def non_monotone(samples: Samples) -> list[Model]:
     """Graphs whose two-step pairs are the most correlated ones, each with a filter that turns."""
     correlation, n_nodes = samples.correlation, samples.correlation.n_nodes
-    if n_nodes > _MAX_SQUARE_ROOT_NODES:
+    if n_nodes > MAX_NON_MONOTONE_NODES:
         return []
     pairs = strongest_pairs(
         correlation.factor, samples.options, k=16, floor=min(2.5 / samples.n_samples**0.5, 0.5)
