@@ -292,12 +292,12 @@ def _first_tables(settings: Settings) -> Iterator[Row]:
             ]
             along = [compare(path.support(step), hidden).errors for step in steps]
             runs.append([*along, _errors(hidden, "bagging"), _errors(hidden, "auto")])
-        by_tau, by_root, by_log, genie, bagged, default = zip(*runs, strict=True)
+        by_tau, by_root, by_log, true_size, bagged, default = zip(*runs, strict=True)
         scores = {
             "tau": by_tau,
             "c1/sqrt(n)": by_root,
             "c1 log(n)/n": by_log,
-            "true size": genie,
+            "true size": true_size,
             "**default**": default,
         }
         yield _table_row(f"Table 1, n={n_samples:,}", scores, _TABLE_1[n_samples])

@@ -99,8 +99,8 @@ def trees(settings: Settings) -> Iterator[Row]:
         yield _row(f"{kind}, n={10 * n_nodes:,}, logarithmic", _measure(oracle, method="tree", certify=False), 14, 4)
 
 
-def slides_methods(settings: Settings) -> Iterator[Row]:
-    """The slides' methods.
+def dividing_methods(settings: Settings) -> Iterator[Row]:
+    """The divide-and-conquer methods.
 
     Certificate included. Growth is the factor on the queries a node over the last tenfold rise of n;
     a total of n log^2 n would give the target's factor, to which a quarter is added for chance.
@@ -182,7 +182,7 @@ def small_random_graph(rng: np.random.Generator) -> KnownOracle:
 def certificate(settings: Settings) -> Iterator[Row]:
     """The certificate.
 
-    Random graphs of 3 to 159 nodes with edges down to 1e-9, each given to auto, to tree, and to the slides'
+    Random graphs of 3 to 159 nodes with edges down to 1e-9, each given to auto, to tree, and to the divide-and-conquer
     three methods in turn, whether or not their assumptions hold.
     A run is wrong when it is certified and its edges are not the true ones.
     """
@@ -203,4 +203,4 @@ def certificate(settings: Settings) -> Iterator[Row]:
         yield Row(f"{method}, {sum(counts.values())} graphs", measured, "none wrong", counts["wrong"] == 0)
 
 
-PARTS = [sparse_graphs, large_graphs, trees, slides_methods, real_graphs, certificate]
+PARTS = [sparse_graphs, large_graphs, trees, dividing_methods, real_graphs, certificate]

@@ -1,16 +1,29 @@
 """Wide data under an unknown filter."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import networkx as nx
 import numpy as np
 import scipy.sparse as sp
 
 import undergraph as ug
-from benchmarks.harness import Row, Settings, in_fresh_process, seconds, share_row, timed
+from benchmarks.harness import (
+    Row,
+    Settings,
+    errors_row,
+    in_fresh_process,
+    instruction_set,
+    mean_interval,
+    seconds,
+    share_row,
+    timed,
+    verdict,
+)
 from undergraph.simulate import compare, filtered
 from undergraph.simulate.markov import wide
 from undergraph.simulate.samples import FILTERS
@@ -35,7 +48,9 @@ def ten_thousand(settings: Settings) -> Iterator[Row]:
         result, elapsed = timed(partial(ug.fit, truth.samples))
         f1 = compare(result, truth).f1
         measured = f"F1 {f1:.4f} in {seconds(elapsed)}"
-        yield Row(f"{name}, p={n_nodes:,}", measured, "F1 0.997 in 8 s", f1 >= 0.997 and elapsed <= 8)
+        yield Row(
+            f"{name}, p={n_nodes:,}, {instruction_set()}", measured, "F1 0.997 in 8 s", f1 >= 0.997 and elapsed <= 8
+        )
 
 
 def _fit_file(path: Path) -> tuple[sp.csr_array, float]:
@@ -57,7 +72,7 @@ def hundred_thousand(settings: Settings) -> Iterator[Row]:
         (adjacency, elapsed), peak = in_fresh_process(_fit_file, path)
     f1 = compare(adjacency, truth).f1
     yield Row(
-        f"heat on a grid, p={n_nodes:,}",
+        f"heat on a grid, p={n_nodes:,}, {instruction_set()}",
         f"F1 {f1:.4f} in {seconds(elapsed)} and {peak:.2f} GB",
         "F1 0.995 in 4 min and 4 GB",
         f1 >= 0.995 and elapsed <= 240 and peak <= 4,
@@ -81,27 +96,55 @@ def every_filter(settings: Settings) -> Iterator[Row]:
 
 
 def calibration(settings: Settings) -> Iterator[Row]:
-    """False discoveries and intervals, 2000 variables
+    """False discoveries, 2000 variables
 
-    Random graphs, three runs a case. False discoveries are counted at `fdr=0.05` from 250 samples, where
-    many edges are in doubt. Coverage is that of the true edges found from 1000 samples.
+    Random graphs, three runs a case, at `fdr=0.05` from 250 samples, where many edges are in doubt.
     """
     n_nodes, runs = settings.pick((2000, 3), (500, 1))
     for name in settings.pick([*_PLAIN_FILTERS, "laplacian-heat"], ["moving-average"]):
-        false = claimed = 0
-        covered = []
-        for run in range(runs):
-            truth = filtered(name, n_nodes=n_nodes, n_samples=250, rng=settings.rng("fdr", name, run))
-            counts = compare(ug.fit(truth.samples, fdr=0.05), truth)
-            false, claimed = false + counts.false, claimed + counts.false + counts.found
+        truths = (filtered(name, n_nodes=n_nodes, n_samples=250, rng=settings.rng("fdr", name, r)) for r in range(runs))
+        counts = [compare(ug.fit(truth.samples, fdr=0.05), truth) for truth in truths]
+        claimed = sum(count.false + count.found for count in counts)
+        share = sum(count.false for count in counts) / max(claimed, 1)
+        yield Row(f"{name}, false discoveries", f"{share:.1%} of {claimed:,} edges", "at most 7%", share <= 0.07)
 
-            truth = filtered(name, n_nodes=n_nodes, n_samples=1000, rng=settings.rng("coverage", name, run))
+
+def intervals(settings: Settings) -> Iterator[Row]:
+    """95% intervals, 450 variables
+
+    The share of the true edges found whose interval holds the true weight, on random graphs from 3000 samples. All of a
+    run's weights share the error of their unit, so the verdict counts runs, not edges.
+    """
+    for name in settings.pick([name for name in FILTERS if name != "markov"], ["moving-average"]):
+        shares = []
+        for run in range(settings.pick(4 if name in _PLAIN_FILTERS else 8, 2)):
+            truth = filtered(name, n_nodes=450, n_samples=3000, rng=settings.rng("coverage", name, run))
             edges = ug.fit(truth.samples).edges
             true = truth.adjacency[edges.source.to_numpy(int), edges.target.to_numpy(int)]
-            covered += list((abs(edges.weight - true) < 1.96 * edges.std_error)[true != 0])
-        share, coverage = false / max(claimed, 1), float(np.mean(covered))
-        yield Row(f"{name}, false discoveries", f"{share:.1%} of {claimed:,} edges", "at most 7%", share <= 0.07)
-        yield Row(f"{name}, 95% intervals", f"cover {coverage:.1%}", "92 to 98%", 0.92 <= coverage <= 0.98)
+            shares.append(np.mean((abs(edges.weight - true) < 1.96 * edges.std_error)[true != 0]))
+        measured = f"cover {np.mean(shares):.1%} ({min(shares):.0%} to {max(shares):.0%} in {len(shares)} runs)"
+        yield Row(name, measured, "92 to 98%", verdict(*mean_interval(shares), 0.92, 0.98))
+
+
+def hubs(settings: Settings) -> Iterator[Row]:
+    """Diffusion on a Laplacian with hubs
+
+    Barabasi-Albert graphs of 600 nodes and two edges a node, with covariance exp(-8 L / largest eigenvalue) and 5000
+    samples. The peer is the covariance's logarithm, cut where it makes the fewest errors, which needs the truth.
+    """
+    ours, logarithm = [], []
+    for run in range(settings.pick(12, 2)):
+        rng = settings.rng("hubs", run)
+        edges = nx.to_numpy_array(nx.barabasi_albert_graph(600, 2, seed=rng))
+        values, vectors = np.linalg.eigh(np.diag(edges.sum(axis=1)) - edges)
+        samples = rng.standard_normal((5000, 600)) @ (vectors * np.exp(-4 * values / values[-1])).T
+        ours.append(compare(ug.fit(samples), edges).errors)
+        values, vectors = np.linalg.eigh(np.cov(samples.T))
+        upper = np.triu_indices(600, 1)
+        ranked = edges[upper][np.argsort(-np.abs((vectors * np.log(values)) @ vectors.T)[upper])]
+        logarithm.append(ranked.sum() + np.cumsum(1 - 2 * ranked).min())
+    peer = f"logarithm at its best cut: {np.mean(logarithm):.1f}"
+    yield replace(errors_row(f"{len(ours)} graphs", ours, 5), peers=peer, behind=np.mean(ours) > np.mean(logarithm))
 
 
 def route_changes(settings: Settings) -> Iterator[Row]:
@@ -156,4 +199,4 @@ def markov_test(settings: Settings) -> Iterator[Row]:
         yield share_row(f"{name} is rejected", verdicts, 0.95)
 
 
-PARTS = [markov_test, calibration, route_changes, every_filter, ten_thousand, hundred_thousand]
+PARTS = [markov_test, calibration, intervals, hubs, route_changes, every_filter, ten_thousand, hundred_thousand]

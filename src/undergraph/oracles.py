@@ -148,7 +148,7 @@ def from_samples(samples: Any, *, fourth_moment: float | None = None, failure_pr
         return np.median(sums, axis=1) / groups.shape[2]
 
     bound = kurtosis if fourth_moment is None else fourth_moment
-    # The slides' bound takes kappa for sqrt(2 kappa), which is safe only from kappa = 2.
+    # Velona's bound takes kappa for sqrt(2 kappa), which is safe only from kappa = 2.
     error = max(bound, math.sqrt(2 * bound)) * math.sqrt(32 * math.log(n_nodes / failure_probability) / n_rows)
     batch_size = _PRODUCTS_AT_ONCE // n_groups
     return Oracle(median_of_means, n_nodes, names=table.names, scaled_error=float(error), batch_size=batch_size)

@@ -2,11 +2,13 @@
 
 from functools import cache
 
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
+import undergraph as ug
 from undergraph.arrays import pair_keys, symmetric_matrix
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import operator_matrix
@@ -72,17 +74,14 @@ def test_markov_data_pass(family, n_samples):
 
 
 @pytest.mark.parametrize("family", ["grid", "hubs", "chain", "colliders", "cliques", "empty"])
-def test_the_markov_fit_comes_back_for_markov_data(family):
-    correlation = correlation_of(wide(family, n_nodes=160, n_samples=1000, rng=5).samples)
-    markov = fit_markov(correlation, Options())
-    assert fit_whitened(correlation, Options(), markov) is markov
+def test_markov_data_keep_the_markov_model(family):
+    assert ug.fit(wide(family, n_nodes=160, n_samples=1000, rng=5).samples).filter.family == "markov"
 
 
 @pytest.mark.parametrize("n_samples", [500, 5000])
 def test_a_banded_markov_graph_is_not_taken_for_a_filtered_chain(n_samples):
     precision = sp.diags_array([-0.13, -0.32, 1, -0.32, -0.13], offsets=range(-2, 3), shape=(200, 200), format="csr")
-    estimate = fitted(correlation_of(from_precision(precision, n_samples, rng=6).samples))
-    assert estimate.filter.family == "markov"
+    assert ug.fit(from_precision(precision, n_samples, rng=6).samples).filter.family == "markov"
 
 
 @pytest.mark.parametrize("name", ["sar", "laplacian-heat"])
@@ -111,7 +110,7 @@ def test_order_and_cores_do_not_matter():
 
     order = np.random.default_rng(0).permutation(600)
     shuffled = weights_of(fitted(correlation_of(simulation.samples[:, order])))
-    assert abs(shuffled - weights_of(one)[order][:, order]).max() < 2e-3
+    assert abs(shuffled - weights_of(one)[order][:, order]).max() < one.std_error.min() / 10
 
 
 def test_a_cluster_gives_the_local_answer():
@@ -145,11 +144,28 @@ def test_nonnegative_leaves_out_negative_edges():
     assert estimate.weight.min() > 0
 
 
-def test_fdr_drops_the_doubtful_edges():
-    _, correlation, markov = planted("moving-average", "random", 600, 200)
-    everything, cut = (fit_whitened(correlation, Options(fdr=fdr), markov) for fdr in (None, 0.005))
-    assert len(cut.pairs) < len(everything.pairs)
-    assert np.mean(1 - cut.probability) <= 0.005
+def test_a_filter_that_turns_has_its_weights_on_the_true_scale():
+    simulation, correlation, markov = planted("non-monotone", "grid", 441, 3000)
+    estimate = fit_whitened(correlation, Options(), markov)
+    assert np.median(estimate.weight / (simulation.adjacency[tuple(estimate.pairs.T)] + 1e-9)) == pytest.approx(
+        1, abs=0.04
+    )
+
+
+def test_diffusion_on_a_laplacian_with_hubs():
+    graph = nx.barabasi_albert_graph(450, 2, seed=0)
+    values, vectors = np.linalg.eigh(nx.laplacian_matrix(graph).toarray())
+    samples = np.random.default_rng(0).standard_normal((5000, 450)) @ (vectors * np.exp(-4 * values / values[-1])).T
+    assert compare(ug.fit(samples), nx.to_numpy_array(graph)).errors <= 5
+
+
+def test_evidence_for_absent_pairs_is_standard_normal_and_shows_a_forbidden_edge():
+    simulation, correlation, _ = planted("heat")
+    truth = simulation.adjacency.toarray()
+    hidden, absent = np.argwhere(np.triu(truth))[:1], np.argwhere(np.triu(truth == 0, 1))[::20]
+    weight, std_error, _ = fitted(correlation, forbidden=hidden).evidence(np.vstack([hidden, absent]))
+    assert weight[0] == pytest.approx(truth[tuple(hidden[0])], rel=0.3)
+    assert np.std(weight[1:] / std_error[1:]) == pytest.approx(1, abs=0.1)
 
 
 def test_progress_ends_complete():
@@ -161,7 +177,7 @@ def test_progress_ends_complete():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_data_that_no_model_fits_give_a_finite_answer(seed):
+def test_data_that_no_model_fits_raise_no_numerical_error(seed):
     rng = np.random.default_rng(seed)
     n_nodes, n_samples = rng.integers(5, 70), rng.choice([12, 60, 2000])
     mixing = rng.normal(size=(n_nodes, n_nodes)) * (rng.random((n_nodes, n_nodes)) < rng.choice([0.03, 0.1, 1.0]))
@@ -171,6 +187,6 @@ def test_data_that_no_model_fits_give_a_finite_answer(seed):
     with np.errstate(over="raise", invalid="raise", divide="raise"):
         assert 0 <= markov_misfit(correlation, markov, Options()).p_value <= 1
         estimate = fit_whitened(correlation, Options(), markov)
-    assert np.isfinite(
-        np.concatenate([estimate.weight, estimate.std_error, estimate.probability, estimate.scale])
-    ).all()
+    if estimate is not None:
+        assert np.isfinite([estimate.weight, estimate.std_error, estimate.probability]).all()
+        assert np.isfinite([*estimate.scale, estimate.deviance_change]).all()

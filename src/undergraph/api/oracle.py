@@ -58,7 +58,7 @@ def fit_oracle(
     n_nodes
         The size of the matrix. Only a plain function needs it.
     method
-        ``"auto"`` takes any sparse graph, and ``"tree"`` forests. The slides' methods are ``"centroid"`` for
+        ``"auto"`` takes any sparse graph, and ``"tree"`` forests. Proven bounds belong to ``"centroid"`` for
         forests, ``"blocks"`` for small 2-connected components and ``"separators"`` for small treewidth.
     names
         The nodes' names.

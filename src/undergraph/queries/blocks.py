@@ -1,4 +1,4 @@
-"""Graphs of small 2-connected components, by the slides' method: split at a central cut vertex, and recurse.
+"""Graphs of small 2-connected components: split at a central cut vertex, and recurse.
 
 Removing what hangs from a cut vertex changes only that vertex's diagonal entry of the precision. So a
 component with its cut vertex is again a problem of the same kind, and needs no conditioning.

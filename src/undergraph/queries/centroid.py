@@ -1,4 +1,4 @@
-"""Trees by the slides' method: find an s-central vertex, sort the rest into its branches, and recurse."""
+"""Trees: find an s-central vertex, sort the rest into its branches, and recurse."""
 
 import math
 

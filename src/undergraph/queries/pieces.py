@@ -1,4 +1,4 @@
-"""What the slides' divide-and-conquer methods share: central nodes, conditional covariances and components."""
+"""What the divide-and-conquer methods share: central nodes, conditional covariances and components."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Graphs of small treewidth, by the slides' method: balanced separators from rank tests.
+"""Graphs of small treewidth: balanced separators from rank tests.
 
 Sample a few nodes, find an even partition of them whose block of covariances has low rank, build a
 minimum separator of its sides, and recurse in each component, conditionally on all separators so far.

@@ -1,4 +1,4 @@
-"""The slides' statements, against literal versions on the true graph."""
+"""Velona's talk' statements, against literal versions on the true graph."""
 
 import itertools
 import math
