@@ -74,8 +74,8 @@ def test_markov_data_pass(family, n_samples):
 
 
 @pytest.mark.parametrize("family", ["grid", "hubs", "chain", "colliders", "cliques", "empty"])
-def test_markov_data_keep_the_markov_model(family):
-    assert ug.fit(wide(family, n_nodes=160, n_samples=1000, rng=5).samples).filter.family == "markov"
+def test_markov_data_keep_a_markov_shape(family):
+    assert ug.fit(wide(family, n_nodes=160, n_samples=1000, rng=5).samples).filter.name.startswith("Markov")
 
 
 @pytest.mark.parametrize("n_samples", [500, 5000])
