@@ -54,17 +54,25 @@ def test_slow_modes_of_a_filter_are_no_factors(name, method):
     assert ug.fit(ug.simulate.filtered(name, n_nodes=30).samples, method=method).diagnostics.n_factors == 0
 
 
-def test_loadings_and_precision_are_in_the_datas_units(chain):
-    units, loadings = 10 ** chain.rng.uniform(-2, 2, chain.size), chain.rng.uniform(1, 3, chain.size)
-    factor = unit_rows(chain.rng.standard_normal((1, 500)))[0] * np.sqrt(500)
-    recovery = ug.fit((chain.samples + np.outer(factor, loadings)) * units, factors=1)
+def chain_rows(n_nodes, rng):
+    return mess.autocorrelated(rng.standard_normal((n_nodes, 500)), rng, 0.6).T
+
+
+@pytest.mark.parametrize("n_nodes", [8, 520])
+def test_loadings_and_precision_are_in_the_datas_units(n_nodes):
+    rng = np.random.default_rng(n_nodes)
+    samples = chain_rows(n_nodes, rng)
+    units, loadings = 10 ** rng.uniform(-2, 2, n_nodes), rng.uniform(1, 3, n_nodes)
+    factor = unit_rows(rng.standard_normal((1, 500)))[0] * np.sqrt(500)
+    recovery = ug.fit((samples + np.outer(factor, loadings)) * units, factors=1)
     np.testing.assert_allclose(recovery.factor_loadings[:, 0] / units, loadings, atol=0.35)
     assert np.median(recovery.precision.diagonal() * units**2) == pytest.approx(1.36 / 0.64, rel=0.2)
     assert "Removed 1 common factor" in recovery.diagnostics.steps[-1]
 
 
-def test_the_count_can_be_forced_but_not_beyond_the_data(narrow_chain):
-    table = mess.common_factors(narrow_chain.samples, narrow_chain.rng)
+def test_the_count_can_be_forced_but_not_beyond_the_data():
+    rng = np.random.default_rng(8)
+    table = mess.common_factors(chain_rows(8, rng), rng)
     assert ug.fit(table, factors=0).factor_loadings is None
     assert ug.fit(table, factors=2).factor_loadings.shape == (8, 2)
     with pytest.raises(ug.InputError, match="At most 3"):

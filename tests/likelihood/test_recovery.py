@@ -145,7 +145,7 @@ def test_a_strict_fdr_keeps_only_the_surest_edges():
         ({"forbidden": [(0, 99)]}, "not a node"),
         ({"forbidden": (0, 1)}, "list of pairs"),
         ({"forbidden": [(0, 1)], "required": [(1, 0)]}, "both forbidden and required"),
-        ({"n_paths": 3}, "no option 'n_paths'"),
+        ({"n_paths": 3}, "no option n_paths"),
         ({"factors": -1}, "whole number"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"client": "tcp://127.0.0.1:8786"}, "Dask client"),
@@ -169,11 +169,13 @@ def test_separate_cliques_keep_all_their_edges():
     assert compare(ug.fit(truth.samples), truth).errors <= 2
 
 
-def test_a_covariance_with_no_sparse_model_gives_its_dense_markov_graph():
+def test_a_covariance_with_no_sparse_model_is_called_approximate():
     rng = np.random.default_rng(0)
-    recovery = ug.fit(rng.standard_normal((5000, 30)) @ rng.standard_normal((30, 30)), factors=0)
-    assert recovery.filter.family == "markov"
-    assert len(recovery.edges) > 300
+    samples = rng.standard_normal((5000, 30)) @ rng.standard_normal((30, 30))
+    default = ug.fit(samples)
+    assert not default.model.exact
+    assert "The model fits" not in default.summary()
+    assert len(ug.fit(samples, method="markov", factors=0).edges) > 300
 
 
 def test_the_shape_score_tells_a_noisy_field_from_a_markov_graph():

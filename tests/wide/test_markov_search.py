@@ -6,6 +6,7 @@ from benchmarks.genie import genie_errors
 from tests.wide.planted import correlation_of, counts, pair_set
 from undergraph.covariance import SampleCorrelation
 from undergraph.problem import Options
+from undergraph.selection import cut
 from undergraph.simulate import graph, markov
 from undergraph.wide import regressions
 from undergraph.wide.markov import fit_markov
@@ -112,7 +113,8 @@ def test_every_pair_may_be_forbidden():
 
 def test_probabilities_predict_the_false_edges_and_fdr_limits_them():
     case = markov.wide("random", n_nodes=1000, n_samples=400)
-    plain, strict = fit(case), counts(fit(case, fdr=0.02), case)
+    plain = fit(case)
+    strict = counts(cut(plain, 0.02), case)
     assert counts(plain, case).false == pytest.approx((1 - plain.probability).sum(), rel=0.35)
     assert strict.false <= 0.035 * (strict.false + strict.found) < counts(plain, case).false
 

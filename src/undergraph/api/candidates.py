@@ -137,19 +137,21 @@ class Candidates:
     def _rivals(self, given: Remainder, *, factors: bool) -> Iterator[Fitted | Candidate]:
         """Each rival's fit or, if that was abandoned, a `Candidate` that says why."""
         split = self.alternation.proposed() if factors and self._hints_at_factors(given) else None
-        dominant = split is not None and self.alternation.n_dominant(split) > 0
         if split is not None:
-            filters = dominant or self.n_nodes <= SMALL_NODES
-            most = np.inf if not given.engines.markov_flaw else edge_budget(given.engines.sign_consistent)
-            most = max(most, _USUAL_EDGES * self.n_nodes)
-            remainder, filtered = self._settled(split, most, filters=filters)
-            if not remainder.engines.markov_flaw:
-                yield Fitted(remainder, remainder.engines.markov_attempt)
+            dominant, small = self.alternation.n_dominant(split) > 0, self.n_nodes <= SMALL_NODES
+            most = edge_budget(given.engines.sign_consistent) if given.engines.markov_flaw else np.inf
+            remainder, filtered = self._settled(
+                split, max(most, _USUAL_EDGES * self.n_nodes), filters=dominant or small
+            )
+            if flaw := remainder.engines.markov_flaw:
+                yield Candidate(remainder.named("Markov"), abandoned=flaw)
             else:
-                yield Candidate(remainder.named("Markov"), abandoned=remainder.engines.markov_flaw)
+                yield Fitted(remainder, remainder.engines.markov_attempt)
             if filtered:
                 yield filtered
-        if not dominant and given.engines.hints_at_a_filter:
+            if dominant and not small and (not flaw or isinstance(filtered, Fitted)):
+                return
+        if given.engines.hints_at_a_filter:
             yield _any_filter(given)
 
     def _hints_at_factors(self, given: Remainder) -> bool:

@@ -153,7 +153,7 @@ class Alternation:
 
     @property
     def _most(self) -> int:
-        affordable = int(min(_MAX_FACTORS, min(self.n_nodes, self.n_samples) // _NODES_PER_FACTOR))
+        affordable = int(min(_MAX_FACTORS, (min(self.n_nodes, self.n_samples) - 1) // _NODES_PER_FACTOR))
         return affordable if self.n_nodes >= 2 * _NODES_PER_FACTOR else 0
 
     @cached_property

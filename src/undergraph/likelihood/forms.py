@@ -131,12 +131,10 @@ class FormSearch:
         return best
 
     def _try_non_monotone(self, best: CovarianceFit) -> CovarianceFit:
-        """A start is followed if it explains nearly as much as the best fit; a small graph can afford more doubt."""
-        doubt = _DOUBT * (1 if self.space.n_nodes > SMALL_NODES else 6)
+        """Above `SMALL_NODES` a climb is dear, so a start must already explain nearly as much as the best fit."""
         for start in sorted(non_monotone_starts(best, self.n_samples), key=price):
-            bound = price(best) + doubt * abs(price(best))
-            fit = start.polished_again(rival=bound - price(start) + start.deviance)
-            if price(fit) > bound:
+            fit = start.polished_again()
+            if self.space.n_nodes > SMALL_NODES and price(fit) > price(best) + _DOUBT * abs(best.deviance):
                 break
             fit = self._climb(fit)
             best = min(best, fit, key=self._rank)
