@@ -70,7 +70,9 @@ class FormSearch:
         if self.form is not None:
             return self._on_all_rows(self._climb(recast(best, self.form)))
         self.progress(_STAGE, 1, 3)
-        if non_monotone and (self._is_unidentified(best) or self._misfits(best) or _looks_squared(best)):
+        if non_monotone and (
+            not monotone or self._is_unidentified(best) or self._misfits(best) or _looks_squared(best)
+        ):
             best = self._try_non_monotone(best)
         no_gain = first.point.coefficients[0] == -1 and price(best) > price(first) - 1
         if no_gain or self._is_unidentified(best) or best.goodness_of_fit(self.n_samples).is_contradicted:
