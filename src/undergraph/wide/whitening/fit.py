@@ -62,14 +62,20 @@ def _best_trial(samples: Samples, graph: GraphEstimate) -> Climb:
     trials = [first.run(_TRIAL_ROUNDS)]
     if first.model.curve.complexity > 0 or not first.goodness_of_fit.fits:
         trials.append(second.run(_TRIAL_ROUNDS))
-    return _or_non_monotone(samples, _cheapest(samples, trials), pool)
+    # Within a few rounds a polynomial can outrun the right family, whose pole takes longer to settle.
+    plain = [trial for trial in trials if _is_plain(trial)]
+    return _or_non_monotone(samples, _cheapest(samples, plain or trials), pool)
+
+
+def _is_plain(climb: Climb) -> bool:
+    """Whether the data are roughly fitted without a polynomial."""
+    return climb.model.curve.family != "log-polynomial" and not climb.goodness_of_fit.is_contradicted
 
 
 def _or_non_monotone(samples: Samples, best: Climb, pool: Ints) -> Climb:
     """A graph of two-step pairs, which a non-monotone filter invites, is full of triangles or fits badly."""
     support = best.model.support
-    is_plain = best.model.curve.family != "log-polynomial" and not best.goodness_of_fit.is_contradicted
-    if is_plain and closes_triangle(support.n_nodes, support.pairs, best.model.weights).mean() < 0.5:
+    if _is_plain(best) and closes_triangle(support.n_nodes, support.pairs, best.model.weights).mean() < 0.5:
         return best
     others = [Climb(samples, start, pool).run(1) for start in starts.non_monotone(samples)]
     to_beat, *costs = _costs(samples, [best, *others])

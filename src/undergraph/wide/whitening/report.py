@@ -22,7 +22,8 @@ from undergraph.wide.whitening.residuals import Samples
 from undergraph.wide.whitening.spectrum import ritz_pairs
 from undergraph.wide.whitening.starts import MAX_NON_MONOTONE_NODES
 
-_EXTRAPOLATION_ERROR = 0.08
+_EXTRAPOLATION_ERROR = {"adjacency": 0.07, "laplacian": 0.13}
+"""From the spread of the unit over simulated fits. A Laplacian's 0 lies at the very end of its spectrum."""
 _FINAL_DEGREE = 8
 
 
@@ -88,7 +89,7 @@ def _stretch_error(climb: Climb) -> float:
     variance = abs(float(np.linalg.pinv(information, hermitian=True)[1, 1]))
     if curve.complexity > 0:
         typical = float(density.mass @ np.abs(curve.terms(density.points).slope)) + 1e-12
-        variance += (_EXTRAPOLATION_ERROR * math.log(typical / curve.stretch)) ** 2
+        variance += (_EXTRAPOLATION_ERROR[climb.model.operator] * math.log(typical / curve.stretch)) ** 2
     reach = float(ndtri(0.975))
     return math.expm1(reach * min(math.sqrt(variance), 1)) / reach
 
