@@ -59,10 +59,10 @@ def _best_trial(samples: Samples, graph: GraphEstimate) -> Climb:
 
     is_laplacian = adjacency.excess > laplacian.excess + samples.coefficient_price
     first, second = (laplacian, adjacency) if is_laplacian else (adjacency, laplacian)
-    trials = [first.run(_TRIAL_ROUNDS)]
+    rounds = {adjacency: _TRIAL_ROUNDS, laplacian: _TRIAL_ROUNDS + 2 * sharp}  # A pole takes longer to settle.
+    trials = [first.run(rounds[first])]
     if first.model.curve.complexity > 0 or not first.goodness_of_fit.fits:
-        trials.append(second.run(_TRIAL_ROUNDS))
-    # Within a few rounds a polynomial can outrun the right family, whose pole takes longer to settle.
+        trials.append(second.run(rounds[second]))
     plain = [trial for trial in trials if _is_plain(trial)]
     return _or_non_monotone(samples, _cheapest(samples, plain or trials), pool)
 
