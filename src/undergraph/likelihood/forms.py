@@ -112,7 +112,17 @@ class FormSearch:
         def posterior_price(found: tuple[CovarianceFit, EdgePrior]) -> float:
             return posterior_deviance(found[0], self.space, found[1]) + _form_price(found[0].point.form, self.n_samples)
 
-        return min(fits, key=posterior_price) if len(fits) > 1 else fits[0]
+        best, prior = min(fits, key=posterior_price) if len(fits) > 1 else fits[0]
+        return self._plainest(best), prior
+
+    def _plainest(self, best: CovarianceFit) -> CovarianceFit:
+        """The power filter, whose shapes have names, unless the other family is better by a coefficient's price."""
+        if self.form or best.point.form.family == "power":
+            return best
+        form = Form("power", best.point.form.operator)
+        bound = best.deviance + _form_price(best.point.form, self.n_samples) - _form_price(form, self.n_samples)
+        bound += _form_price(POWER, self.n_samples)
+        return power if (power := recast(best, form, bound)).deviance < bound else best
 
     def _on_all_rows(self, best: CovarianceFit) -> CovarianceFit:
         while best.point.n_samples < self.n_samples and not self._is_unidentified(best):
