@@ -22,7 +22,7 @@ def pairs(result):
 def test_counts_keep_their_rows_labels_when_empty_rows_go(option):
     counts = np.exp(7 + 0.3 * HIDDEN.samples + SHIFTS).round()
     counts[5:150:2] = 0
-    result = ug.fit(counts, counts=True, **{option: BATCH.astype(str)})
+    result = ug.fit(counts, counts=True, **{option: np.array(list("abcd"))[BATCH]})
     assert compare(result, HIDDEN).errors == 0
 
 

@@ -16,7 +16,6 @@ from undergraph.simulate import mess
     [
         ("log-normal", "normal scores", None),
         ("empty-cells", "Filled", None),
-        ("outliers", "normal scores", None),
         ("heavy-rows", "Rescaled", None),
         ("autocorrelated", "one autoregression", None),
         ("prices", "changes of their logarithms", None),
@@ -28,6 +27,11 @@ def test_each_mess_is_undone_and_the_power_recovered(chain, name, said, time):
     diagnostics = chain.recovered_from(mess.MESSES[name](chain.samples, chain.rng), time=time)
     assert any(said in step for step in diagnostics.steps)
     assert diagnostics.n_effective > 390
+
+
+def test_ranks_tame_outliers_and_erase_none(narrow_chain):
+    diagnostics = narrow_chain.recovered_from(mess.outliers(narrow_chain.samples, narrow_chain.rng))
+    assert [step.endswith("ranks.") for step in diagnostics.steps] == [True]
 
 
 def test_ordinal_answers(chain):

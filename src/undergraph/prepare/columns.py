@@ -16,6 +16,7 @@ from undergraph.problem import Options
 T = TypeVar("T")
 
 BLOCK_CELLS = 2**17
+SLAB_CELLS = 4 * BLOCK_CELLS
 MATRIX_NODES = 500
 """Up to this many columns the correlation matrix is always formed, from a float64 copy."""
 TALL_NODES = 4000
@@ -96,7 +97,7 @@ class Workspace(Record):
 
     def slabs(self) -> list[slice]:
         """Runs of rows that are cheap to hold for all columns at once."""
-        return spans(self.n_rows, max(MATRIX_NODES * 2, 4 * BLOCK_CELLS // len(self)))
+        return spans(self.n_rows, max(MATRIX_NODES * 2, SLAB_CELLS // len(self)))
 
     def rewrite(self, function: Callable[[Any], Floats], chosen: Ints | None = None) -> None:
         """Replace each block by what `function` makes of its index."""

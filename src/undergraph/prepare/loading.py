@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Mask
 from undergraph.errors import InputError
-from undergraph.prepare.columns import BLOCK_CELLS, MATRIX_NODES, Workspace
+from undergraph.prepare.columns import BLOCK_CELLS, MATRIX_NODES, SLAB_CELLS, Workspace
 from undergraph.prepare.storage import allocate
 from undergraph.problem import Options
 
@@ -92,9 +92,9 @@ def _store(cells: Floats, target: Floats) -> None:
 
 def _source_tiles(source: Any) -> list[Tile]:
     if sp.issparse(source):
-        return _tiles(source.shape, (min(source.shape[0], _LAZY_TILE_CELLS), 1), _LAZY_TILE_CELLS // 4)
+        return _tiles(source.shape, (min(source.shape[0], _LAZY_TILE_CELLS), 1), 2 * SLAB_CELLS)
     if isinstance(source, np.ndarray):
-        return _tiles(source.shape, _CACHED, 4 * BLOCK_CELLS)
+        return _tiles(source.shape, _CACHED, SLAB_CELLS)
     chunk = getattr(source, "chunksize", None) or getattr(source, "chunks", None) or _CACHED
     return _tiles(source.shape, chunk, _LAZY_TILE_CELLS)
 

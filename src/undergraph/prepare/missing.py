@@ -10,7 +10,7 @@ from undergraph.arrays import Floats, Mask
 from undergraph.covariance import SampleCorrelation
 from undergraph.incomplete import conditional_fill
 from undergraph.parallel import spans
-from undergraph.prepare.columns import BLOCK_CELLS, LEAST_ROWS, Workspace
+from undergraph.prepare.columns import LEAST_ROWS, SLAB_CELLS, Workspace
 from undergraph.prepare.moments import critical_z
 from undergraph.prepare.storage import allocate
 from undergraph.problem import silent
@@ -150,7 +150,7 @@ def _fill_from_graph(work: Workspace) -> None:
         np.divide(values, lengths, out=factor, casting="same_kind")
         graph = fit_markov(SampleCorrelation(work.n_rows - 1, factor=factor), replace(work.options, progress=silent))
         task = partial(draw, precision=sp.csr_array(graph.precision, dtype=values.dtype), shift=1 + 2 * done)
-        work.run("Filling empty cells", task, spans(work.n_rows, max(8, 4 * BLOCK_CELLS // len(work))))
+        work.run("Filling empty cells", task, spans(work.n_rows, max(8, SLAB_CELLS // len(work))))
 
 
 def _solve_within(precision: sp.csr_array, unknown: Mask, right: Floats) -> Floats:

@@ -87,7 +87,9 @@ def prepare_rows(values: Any, names: Sequence[Hashable], **settings: Any) -> Row
         Shape (rows, any): codes of categories, by which undated rows may have been grouped.
     transform
         False leaves out every step that rests on statistics.
-    codes, ranks, changes
+    codes
+        False keeps conventional codes for an empty cell, such as 99.
+    ranks, changes
         None leaves the step to the evidence, and False leaves it out. True ranks, or differences, every column.
     prewhiten
         False neither filters nor rescales the rows.
