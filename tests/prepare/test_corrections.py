@@ -31,7 +31,8 @@ def test_each_mess_is_undone_and_the_power_recovered(chain, name, said, time):
 
 def test_ranks_tame_outliers_and_erase_none(narrow_chain):
     diagnostics = narrow_chain.recovered_from(mess.outliers(narrow_chain.samples, narrow_chain.rng))
-    assert [step.endswith("ranks.") for step in diagnostics.steps] == [True]
+    assert diagnostics.steps[0].endswith("ranks.")
+    assert not any("Filled" in step for step in diagnostics.steps)
 
 
 def test_ordinal_answers(chain):

@@ -23,7 +23,7 @@ TALL_NODES = 4000
 LEAST_ROWS = 3
 ROWS_PER_COLUMN = 5
 """A test that needs the covariance of some columns takes so few that it has this many rows for each."""
-_SAMPLE_COLUMNS = 48
+SAMPLE_COLUMNS = 48
 _SAMPLE_RUNS, _SAMPLE_RUN = 8, 2500
 
 
@@ -156,9 +156,7 @@ class Workspace(Record):
         """Spread them by the present kurtosis, which ignores units, signs and the order of rows and columns."""
         self._key[self.active] = self.survey().kurtosis
 
-    def representatives(
-        self, key: Floats | None = None, among: Mask | None = None, most: int = _SAMPLE_COLUMNS
-    ) -> Ints:
+    def representatives(self, key: Floats | None = None, among: Mask | None = None, most: int = SAMPLE_COLUMNS) -> Ints:
         """The columns that a test looks at, spread evenly over the range of `key` or as they were fixed."""
         order = np.argsort(self._key[self.active] if key is None else key, kind="stable")
         order = order if among is None else order[among[order]]

@@ -127,7 +127,9 @@ def _fill_from_graph(work: Workspace) -> None:
     """Alternate a sparse Markov fit with draws from its conditional law, which keep the spread of real cells."""
     from undergraph.wide.markov import fit_markov
 
-    values = work.values
+    # Filled cells repeat what the fit found, so only the observed share of the rows counts as evidence.
+    values, share = work.values, float(np.median(work.survey().n_observed)) / work.n_rows
+    work.efficiency *= share
     empty = np.isnan(values, out=allocate(values.shape, bool))
     np.nan_to_num(values, copy=False)
     factor = allocate(values.shape, np.float32)
@@ -148,7 +150,9 @@ def _fill_from_graph(work: Workspace) -> None:
     for done in range(3):
         lengths[:, 0] = np.sqrt(np.vecdot(values, values))
         np.divide(values, lengths, out=factor, casting="same_kind")
-        graph = fit_markov(SampleCorrelation(work.n_rows - 1, factor=factor), replace(work.options, progress=silent))
+        graph = fit_markov(
+            SampleCorrelation(max(work.n_rows * share, 2), factor=factor), replace(work.options, progress=silent)
+        )
         task = partial(draw, precision=sp.csr_array(graph.precision, dtype=values.dtype), shift=1 + 2 * done)
         work.run("Filling empty cells", task, spans(work.n_rows, max(8, SLAB_CELLS // len(work))))
 

@@ -1,13 +1,14 @@
 """Whether the order of undated rows is time, or only that of a sort or of groups."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg import eigh
 
 from undergraph.arrays import Floats, Ints, Mask
 from undergraph.errors import spell
-from undergraph.prepare.columns import Workspace
+from undergraph.prepare.columns import SAMPLE_COLUMNS, Workspace
 from undergraph.prepare.marginals import departure, normal_scores
 from undergraph.prepare.moments import centre_runs, critical_z, standardise, whitened
 from undergraph.prepare.trends import LEAST_STEPS, count_walks
@@ -26,7 +27,7 @@ def find_time(work: Workspace, labels: Floats | None) -> bool:
     rows, history = work.sample_rows()
     if np.count_nonzero(history) < LEAST_STEPS:
         return False
-    chosen = work.representatives()
+    chosen = work.representatives(most=SAMPLE_COLUMNS // 2)
     cells = work.sample(chosen)
     gaussian = departure(work.survey())[chosen].max() < critical_z(len(work))
     scores, follows = standardise(cells if gaussian else normal_scores(cells), work.gaps)[0], history > 0
@@ -37,8 +38,10 @@ def find_time(work: Workspace, labels: Floats | None) -> bool:
     sizes = np.abs(_autocorrelations(white))
     lag = 1 + int(np.argmax(sizes >= sizes.max() / 2))  # The first that comes near the strongest.
     remembers = _memory(white, follows, lag) > max(_WEAK, limit * np.sqrt(np.pi / 2))
-    held = np.vstack([cells, *([] if labels is None else labels[work.source[rows]].T)])
-    groupings = [follows & same for column in held if (same := _runs(column)) is not None]
+    if not remembers and work.survey().lag_one.max() < 0.5:
+        return False
+    held = np.vstack([work.sample(work.representatives()), *([] if labels is None else labels[work.source[rows]].T)])
+    groupings = [follows & same for same in _runs(held)]
     if groupings:
         in_time = remembers and all(_memory(white, same, lag) > _memory_of_a_walk(same) / 2 for same in groupings)
     else:
@@ -75,13 +78,14 @@ def _memory(white: Floats, follows: Mask, lag: int) -> float:
     return float(max(memory[place], -memory[-1 - place]))
 
 
-def _runs(column: Floats) -> Mask | None:
-    """The rows that repeat the value before them, if the column changes less than half as often as its shuffle."""
-    same = np.append(False, column[1:] == column[:-1])
-    if (changing := 1 - same.mean()) > 1 / _SHORTEST_GROUP:
-        return None
-    shares = np.unique(column, return_counts=True)[1] / len(column)
-    return same if changing < (1 - shares @ shares) / 2 else None
+def _runs(columns: Floats) -> Iterator[Mask]:
+    """For each column that changes less than half as often as its shuffle, the rows that repeat the one before."""
+    same = np.diff(columns, prepend=np.nan) == 0
+    changing = 1 - same.mean(axis=1)
+    for at in np.flatnonzero(changing <= 1 / _SHORTEST_GROUP):
+        shares = np.unique(columns[at], return_counts=True)[1] / columns.shape[1]
+        if changing[at] < (1 - shares @ shares) / 2:
+            yield same[at]
 
 
 def _memory_of_a_walk(follows: Mask) -> float:

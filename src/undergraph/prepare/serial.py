@@ -7,10 +7,11 @@ is mostly the instruments' noise: the rows are then left alone, and counted as f
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from undergraph.arrays import Floats, Ints
 from undergraph.errors import spell
-from undergraph.prepare.columns import LEAST_ROWS, Workspace
+from undergraph.prepare.columns import LEAST_ROWS, SAMPLE_COLUMNS, Workspace
 from undergraph.prepare.moments import critical_z, standardise, unit_rows, whitened, whitener
 from undergraph.prepare.trends import LEAST_STEPS
 from undergraph.prepare.worth import serial_inflation
@@ -37,7 +38,7 @@ def find_memory(work: Workspace) -> tuple[float, ...] | int:
             "Successive rows depend strongly on each other, and this graph links what moves in the same row. "
             f"For the graph of what drives the next row, use {spell('fit_series')}."
         )
-    cells, history = work.sample(work.representatives(lag_one)), work.sample_rows()[1]
+    cells, history = work.sample(work.representatives(lag_one, most=SAMPLE_COLUMNS // 2)), work.sample_rows()[1]
     scores = standardise(cells)[0] + 0 * cells
     if not (most := _affordable_lags(scores, history)):
         return ()
@@ -93,9 +94,11 @@ def _innovations(block: Floats, filters: Floats) -> Floats:
 
 def _lagged_moments(block: Floats, history: Ints, order: int) -> Floats:
     """For each column, the sums of products of its lags 1 to `order` and then 0, where none of them is empty."""
-    rows = np.flatnonzero(history >= order)
-    lagged = np.stack([block[:, rows - lag] for lag in (*range(1, order + 1), 0)], axis=1, dtype=float)
-    np.copyto(lagged, 0, where=np.isnan(lagged).any(axis=1, keepdims=True))
+    lagged = sliding_window_view(block, block.shape[1] - order, axis=1)[:, [*range(order - 1, -1, -1), order]]
+    unusable = np.isnan(lagged.sum(axis=1, keepdims=True)) | (history[order:] < order)
+    if unusable.any():
+        np.copyto(lagged, 0, where=unusable)
+    lagged = lagged.astype(float, copy=False)
     sums = lagged @ lagged.mT
     return sums + (1e-8 * sums[:, :1, :1] + 1e-30) * np.eye(order + 1)
 

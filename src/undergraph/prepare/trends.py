@@ -30,19 +30,20 @@ def _one_signed(low: Floats, high: Floats) -> Floats:
     return (low > 0) | (high < 0)
 
 
-def _walks(work: Workspace) -> tuple[Ints, Floats, Floats, Floats]:
+def _walks(work: Workspace, most_returns: float = 2 * _EXTREME_WALK) -> tuple[Ints, Floats, Floats, Floats]:
     """The persistent columns; how often each returns to its line, whether it wanders, and what logarithms gain.
 
     The returns are rows x (1 - autocorrelation) in a recording: the statistic of Sargan and Bhargava. A column that
     wanders has few, and moves twice as far in four rows as in one; noise about a level that shifts moves no farther.
     The gain is that in the log likelihood of a change.
     """
-    suspects, follows = np.flatnonzero(work.survey().lag_one > 1 / 3), work.history[1:] > 0
+    line, follows = Regressors(work.n_rows, work.recordings), work.history[1:] > 0
+    length, lag_one = work.n_rows / len(line.starts), work.survey().lag_one
+    suspects = np.flatnonzero((lag_one > 1 / 3) & (length * (1 - lag_one) < most_returns))
     if not len(suspects) or follows.sum() < max(LEAST_STEPS, work.n_rows / 2):
         return suspects[:0], np.empty(0), np.empty(0, bool), np.empty(0)
-    line = Regressors(work.n_rows, work.recordings)
     line.add(work.times[None].astype(float))
-    length, one_signed = work.n_rows / len(line.starts), _one_signed(*work.raw_range())
+    one_signed = _one_signed(*work.raw_range())
 
     def evidence(block: Ints) -> Floats:
         plain, logs = (_levels(work, block, logged) for logged in (np.zeros(len(block), bool), one_signed[block]))
@@ -161,7 +162,7 @@ def find_growth(work: Workspace) -> Selection:
     """Under a trend, the persistent columns if logarithms typically make their changes far likelier."""
     if not work.decisions["trend"] or work.decisions["changes"]:
         return ()
-    suspects, _, _, gain = _walks(work)
+    suspects, _, _, gain = _walks(work, np.inf)
     clear = gain * work.n_rows > critical_z() ** 2
     return work.selection(suspects[gain > 0]) if 2 * clear.sum() > len(suspects) else ()
 
@@ -218,12 +219,12 @@ def _peak(scores: Floats, times: Ints, span: int) -> float:
     excess[: _DEGREE + 2] = 0  # A few cycles are a trend.
     if excess.max() < 2 * np.log(span / FALSE_ALARM):
         return 0.0
-    best, width = (excess.argmax() + 1) / span, 1 / span
-    while width > 1e-2 / span:
-        width /= 2
-        grid = np.minimum(best + np.array([-width, 0, width]), 0.5)
-        best = grid[np.sum(np.abs(scores @ np.exp(2j * np.pi * np.outer(times, grid))) ** 2, axis=0).argmax()]
-    return float(best)
+    # Turned by the peak's own wave, what is left varies so slowly that its sums over long spans place the peak.
+    coarse, starts = (excess.argmax() + 1) / span, np.arange(2 * _BINS) * span // (2 * _BINS)
+    sums = np.add.reduceat(series * np.exp(2j * np.pi * coarse * np.arange(span)), starts, axis=1)
+    offsets = np.linspace(-1, 1, 201) / span
+    strength = np.sum(np.abs(sums @ np.exp(2j * np.pi * np.outer(starts, offsets))) ** 2, axis=0)
+    return float(min(coarse + offsets[strength.argmax()], 0.5))
 
 
 def remove_seasons(work: Workspace, periods: tuple[float, ...]) -> None:
