@@ -77,15 +77,18 @@ class _Component:
         """Up to a constant, and to rounding."""
         return bool(np.ptp(self.diagonal - wanted) <= len(self.diagonal) * self.choice.best.residue + 1e-12)
 
-    def shape(self, operator: Operator) -> Floats | None:
-        """The matrix that f is applied to, or None if it is no Laplacian though one is asked for."""
+    @property
+    def laplacian(self) -> Floats | None:
+        """W less its degrees, if that is the matrix found."""
         weights = self.choice.best.weights
-        if operator == "laplacian":
-            degrees = np.abs(weights).sum(axis=1)
-            signs = [
-                sign for sign in np.array([1, -1]) * np.copysign(1, weights.sum()) if self.has_diagonal(-sign * degrees)
-            ]
-            return signs[0] * weights - np.diag(degrees) if signs else None
+        weights, degrees = weights * (sign := np.copysign(1, weights.sum())), np.abs(weights).sum(axis=1)
+        turns = [turn for turn in (1, -1) if self.has_diagonal(-turn * sign * degrees)]
+        return turns[0] * weights - np.diag(degrees) if turns else None
+
+    @property
+    def adjacency(self) -> Floats:
+        """W with its self-loops."""
+        weights = self.choice.best.weights
         if self.free_diagonal is None:
             return weights
         loops = self.free_diagonal - np.sort(self.free_diagonal)[len(weights) // 2]
@@ -118,12 +121,12 @@ def fit_exact(matrix: Floats, options: Options, *, self_loops: Iterable[int] = (
             parts.append(_solve_component(matrix[block], allowed[block], required[block], options))
         options.progress("Components", len(parts), len(blocks))
 
-    laplacians = [shape for part in parts if (shape := part.shape("laplacian")) is not None]
+    laplacians = [shape for part in parts if (shape := part.laplacian) is not None]
     is_free = any(part.free_diagonal is not None for part in parts)
     operator: Operator = (
         "laplacian" if len(laplacians) == len(parts) and (is_free or kernel is not None) else "adjacency"
     )
-    shapes = [part.shape(operator) for part in parts]
+    shapes = laplacians if operator == "laplacian" else [part.adjacency for part in parts]
     scalings = _scalings(shapes, [matrix[block] for block in blocks], operator, options.nonnegative)
     weights = np.zeros_like(matrix)
     for block, shape, scaling in zip(blocks, shapes, scalings, strict=True):
@@ -176,7 +179,8 @@ def _solve_component(matrix: Floats, allowed: Mask, required: Mask, options: Opt
         edges = found.weights[np.triu_indices(len(matrix), 1)] if options.nonnegative else np.zeros(1)
         return bool(found.weights[required].all() and (edges.min() >= 0 or edges.max() <= 0))
 
-    rng, answers, undecided = np.random.default_rng(options.seed), [], 0
+    rng, undecided = np.random.default_rng(options.seed), 0
+    answers: list[_Component] = []
     suggests_laplacian = has_equal_row_sums(matrix)
     for is_free in (True, False) if suggests_laplacian else (False, True):
         if is_free:
@@ -212,7 +216,7 @@ def _with_free_diagonal(
     found = _Component(
         Choice(best, True, []), 1, roughness(space, best) < PLAIN, space.spaces.matrix(best.coordinates).diagonal()
     )
-    is_doubtful = found.is_dense or (has_equal_row_sums(matrix) and found.shape("laplacian") is None)
+    is_doubtful = found.is_dense or (has_equal_row_sums(matrix) and found.laplacian is None)
     return found if not is_doubtful or (found.is_plain and not _is_the_matrix(space, best)) else None
 
 
@@ -294,7 +298,7 @@ def _has_sparse_inverse(matrix: Floats) -> bool:
     if values[0] < 1e-8:
         return False
     inverse = np.abs(vectors / values @ vectors.T)
-    return np.count_nonzero(inverse > 1e-12 * inverse.max()) <= min(8 * len(matrix), matrix.size / 2)
+    return int(np.count_nonzero(inverse > 1e-12 * inverse.max())) <= min(8 * len(matrix), matrix.size / 2)
 
 
 def _failure(matrix: Floats, dimension: int, options: Options) -> str:

@@ -103,7 +103,7 @@ def laplacian_scaling(operator: Floats, matrix: Floats) -> Scaling:
     points, values = spectrum[:, :-1]
     if abs(spectrum[1, -1]) < 0.1 * values.min() and points.max() < 0 and np.ptp(points) > 1e-9:
         logs = np.log([-points, values])
-        power, level = np.polyfit(*logs, 1)
+        power, level = np.polyfit(logs[0], logs[1], 1)
         if np.abs(power * logs[0] + level - logs[1]).max() < 1e-2 * abs(power):
             return Scaling(float(np.exp(level / power)), None, f"f(t) = (-t)^{power:.2g}")
     scaling = natural_scaling(operator, matrix)

@@ -171,7 +171,7 @@ def add_planes(typing_context: Any, counter: Any, planes: Any, positions: Any, r
 
         stored = [line(count_array, number(level)) for level in range(_LEVELS)]
         low = [cgutils.alloca_once_value(builder, builder.load(address, align=1)) for address in stored]
-        with cgutils.for_range_slice(builder, *arguments[4:], number(GROUP)) as (first, _):
+        with cgutils.for_range_slice(builder, arguments[4], arguments[5], number(GROUP)) as (first, _):
             overflow = cgutils.alloca_once_value(builder, carry(_LEVELS, first))
             with cgutils.for_range(builder, builder.extract_value(count_array.shape, 0), number(_LEVELS)) as high:
                 bit, carried = builder.load(line(count_array, high.index), align=1), builder.load(overflow)

@@ -71,7 +71,7 @@ def _finer_curve(samples: Samples, model: Model) -> Curve:
     gram = (traces[order + order[:, None]] + traces[np.abs(order - order[:, None])]) / 2
     change = Chebyshev(np.linalg.lstsq(gram, (seen - traces)[order], rcond=1e-6)[0], model.interval)
     old = Polynomial([-curve.level, 1, *curve.coefficients])(Polynomial([0, curve.stretch]))
-    constant, slope, *higher = (old + change.convert(kind=Polynomial)).coef
+    constant, slope, *higher = map(float, (old + change.convert(kind=Polynomial)).coef)
     if not 1 / 2 < slope / curve.stretch < 2:
         return curve
     return Curve(curve.family, np.array(higher) / slope ** order[2 : len(higher) + 2], slope, -constant)
