@@ -12,7 +12,17 @@ import numpy as np
 import pandas as pd
 
 import undergraph as ug
-from benchmarks.harness import Row, Settings, errors_row, in_fresh_process, seconds, share_row, timed
+from benchmarks.harness import (
+    Row,
+    Settings,
+    errors_row,
+    in_fresh_process,
+    seconds,
+    share_interval,
+    share_row,
+    timed,
+    verdict,
+)
 from benchmarks.peers import run_peers
 from benchmarks.plots import dot_plot
 
@@ -31,7 +41,7 @@ def exact_recovery(settings: Settings) -> Iterator[Row]:
     for name, simulate in EXPERIMENTS.items():
         for n, target in targets[name]:
             rng = settings.rng(name, n)
-            truths = (simulate(n, rng=rng) for _ in range(settings.pick(200, 20)))
+            truths = (simulate(n, rng=rng) for _ in range(settings.pick(300, 20)))
             exact = [ug.simulate.compare(ug.fit(truth.samples), truth).errors == 0 for truth in truths]
             yield replace(share_row(f"{name}, n={n:,}", exact, target), peers=published.get((name, n), ""))
 
@@ -62,7 +72,7 @@ def seven_filters(settings: Settings) -> Iterator[Row]:
     if settings.write:
         dot_plot("filters", errors, "false and missed edges, with 5000 rows", counts=True)
     few = {case: _errors(settings, *case, 500) for case in CASES}
-    yield errors_row("non-monotone, grid, n=500", few.pop(("non-monotone", "grid")), 130)
+    yield errors_row("non-monotone, grid, n=500", few.pop(("non-monotone", "grid")), 20)
     yield errors_row("the other 13 cases together, n=500", np.sum(list(few.values()), axis=0), 110)
 
 
@@ -94,8 +104,10 @@ def calibration(settings: Settings) -> Iterator[Row]:
             false += list(true == 0)
             covered += list((abs(edges.weight - true) < 1.96 * edges.std_error)[true != 0])
         case = f"{name if name in EXPERIMENTS else name + ' on 100 nodes'}, n={n}"
-        yield Row(f"{case}: false edges", f"{np.mean(false):.1%}", "at most 7%", np.mean(false) <= 0.07)
-        yield Row(f"{case}: coverage", f"{np.mean(covered):.1%}", "92 to 98%", 0.92 <= np.mean(covered) <= 0.98)
+        met = verdict(*share_interval(false), at_most=0.07)
+        yield Row(f"{case}: false edges", f"{np.mean(false):.1%}", "at most 7%", met)
+        met = verdict(*share_interval(covered), at_least=0.92, at_most=0.98)
+        yield Row(f"{case}: coverage", f"{np.mean(covered):.1%}", "92 to 98%", met)
 
 
 def invariance(settings: Settings) -> Iterator[Row]:

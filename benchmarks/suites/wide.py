@@ -13,7 +13,6 @@ import numpy as np
 import scipy.sparse as sp
 
 import undergraph as ug
-from benchmarks.genie import genie_errors
 from benchmarks.harness import (
     Row,
     Settings,
@@ -21,31 +20,34 @@ from benchmarks.harness import (
     errors_row,
     in_fresh_process,
     instruction_set,
+    mean_interval,
     seconds,
     share_row,
     timed,
+    verdict,
 )
+from benchmarks.informed import informed_errors
 from benchmarks.peers import run_peers
 from undergraph.problem import Options
 from undergraph.simulate import compare, markov
 from undergraph.wide.bits import bit_partners
 
 _RACE_F1 = {100: 0.99, 1000: 0.997, 5000: 0.995}
-_GENIE_FAMILIES = ("tree", "grid", "random", "hubs", "field", "chain")
+_FAMILIES = ("tree", "grid", "random", "hubs", "field", "chain")
 
 
 def race_accuracy(settings: Settings) -> Iterator[Row]:
-    """Accuracy on the race's graphs.
+    """Accuracy with equal weights.
 
-    Partial correlations of size 0.20 to 0.24. The figure is the mean F1 with its standard error, and a
-    mean within two of these meets its target. Large trees have hubs, which force all their weights lower.
+    `simulate.markov.race` plants partial correlations of size 0.20 to 0.24, of either sign. The figure is the mean F1
+    with its standard error. Large trees have hubs, which force all their weights lower.
     """
     for n_nodes, runs in settings.pick({100: 30, 1000: 12, 5000: 8}, {100: 4, 1000: 2}).items():
         for kind in markov.RACE_GRAPHS:
             cases = (markov.race(kind, n_nodes=n_nodes, rng=settings.rng(kind, n_nodes, run)) for run in range(runs))
             scores = [compare(ug.fit(case.samples), case).f1 for case in cases]
             mean, error, target = np.mean(scores), np.std(scores, ddof=1) / runs**0.5, _RACE_F1[n_nodes]
-            met = bool(mean + 2 * error >= target)
+            met = verdict(*mean_interval(scores), at_least=target)
             yield Row(f"{kind}, p={n_nodes}", f"F1 {mean:.4f} ± {error:.4f}", f"F1 {target}", met)
 
 
@@ -93,21 +95,21 @@ def _race_row(
     return Row(name, measured, f"{lead} times as fast as huge", met, text)
 
 
-def genie(settings: Settings) -> Iterator[Row]:
-    """Errors beside a genie's, at 1,000 variables.
+def informed_test(settings: Settings) -> Iterator[Row]:
+    """Errors beside an informed test's, at 1,000 variables.
 
-    The genie scores each pair given the rest of the true graph, and cuts at the best threshold. The
-    target is 1.2 times its mean count of false and missed edges, plus 5.
+    The informed test scores each pair given the rest of the true graph, and cuts at the best
+    threshold. The target is 1.2 times its mean count of false and missed edges, plus 5.
     """
-    for family in settings.pick(_GENIE_FAMILIES, ("grid", "hubs")):
+    for family in settings.pick(_FAMILIES, ("grid", "hubs")):
         for n_samples in settings.pick((500, 1000), (500,)):
-            ours, genies = [], []
+            ours, informed = [], []
             for run in range(settings.pick(6, 2)):
                 case = markov.wide(family, n_samples=n_samples, rng=settings.rng(family, n_samples, run))
                 ours.append(compare(ug.fit(case.samples), case).errors)
-                genies.append(genie_errors(case.samples, case.adjacency))
-            row = errors_row(f"{family}, n={n_samples}", ours, round(1.2 * float(np.mean(genies)) + 5, 1))
-            yield Row(row.case, row.measured, row.target, row.met, f"genie: {np.mean(genies):.1f}")
+                informed.append(informed_errors(case.samples, case.adjacency))
+            row = errors_row(f"{family}, n={n_samples}", ours, round(1.2 * float(np.mean(informed)) + 5, 1))
+            yield Row(row.case, row.measured, row.target, row.met, f"informed test: {np.mean(informed):.1f}")
 
 
 def hard_graphs(settings: Settings) -> Iterator[Row]:
@@ -137,7 +139,7 @@ def calibration(settings: Settings) -> Iterator[Row]:
         share = sum(count.false for count in counts) / sum(count.false + count.found for count in counts)
         yield Row(f"fdr=0.05, {family}, p={n_nodes}, n={n_samples}", f"{share:.1%} false", "at most 7%", share <= 0.07)
 
-    for family in settings.pick(_GENIE_FAMILIES, ("tree",)):
+    for family in settings.pick(_FAMILIES, ("tree",)):
         case = markov.wide(family, n_nodes=n_nodes, n_samples=500, rng=settings.rng("intervals", family))
         edges = ug.fit(case.samples).edges
         truth = case.adjacency[edges["source"].to_numpy(int), edges["target"].to_numpy(int)]
@@ -166,7 +168,7 @@ def screen(settings: Settings) -> Iterator[Row]:
 def grid_100k(settings: Settings) -> Iterator[Row]:
     """A grid of 100,000 variables.
 
-    The race's grid, as a float32 array in memory. The peak is that of the whole process, input included.
+    The grid of `simulate.markov.race`, as a float32 array in memory. The peak is that of the whole process, input included.
     """
     yield _grid_row(settings, 100_000, mapped=False, f1=0.99, limit=12, gigabytes=3)
 
@@ -174,7 +176,7 @@ def grid_100k(settings: Settings) -> Iterator[Row]:
 def grid_million(settings: Settings) -> Iterator[Row]:
     """A grid of a million variables, from disk.
 
-    The race's grid, mapped from a 4 GB file. The peak includes the pages of mapped files.
+    The grid of `simulate.markov.race`, mapped from a 4 GB file. The peak includes the pages of mapped files.
     """
     yield _grid_row(settings, 1_000_000, mapped=True, f1=0.98, limit=720, gigabytes=16)
 
@@ -212,7 +214,7 @@ PARTS = [
     race_small,
     race_medium,
     race_large,
-    genie,
+    informed_test,
     hard_graphs,
     calibration,
     screen,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from benchmarks.genie import genie_errors
+from benchmarks.informed import informed_errors
 from tests.wide.planted import correlation_of, counts, pair_set
 from undergraph.covariance import SampleCorrelation
 from undergraph.problem import Options
@@ -17,9 +17,9 @@ def fit(case, **options):
 
 
 @pytest.mark.parametrize("family", ["tree", "grid", "random", "hubs", "field", "chain", "colliders", "cliques"])
-def test_errors_are_near_the_genies(family):
+def test_errors_are_near_an_informed_tests(family):
     case = markov.wide(family, n_nodes=400, n_samples=500, rng=5)
-    assert counts(fit(case), case).errors <= 1.2 * genie_errors(case.samples, case.adjacency) + 5
+    assert counts(fit(case), case).errors <= 1.2 * informed_errors(case.samples, case.adjacency) + 5
 
 
 def test_hubs_may_have_more_neighbours_than_a_regression_takes():

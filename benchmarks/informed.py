@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from undergraph.arrays import Floats, Mask
 
 
-def genie_errors(samples: Floats, adjacency: sp.csr_array) -> int:
+def informed_errors(samples: Floats, adjacency: sp.csr_array) -> int:
     """Score every pair given the rest of the true graph, and cut at the best threshold.
 
     The score is the better of two: the mean z-score of the pair's two ends, and the combination
