@@ -168,7 +168,8 @@ def screen(settings: Settings) -> Iterator[Row]:
 def grid_100k(settings: Settings) -> Iterator[Row]:
     """A grid of 100,000 variables.
 
-    The grid of `simulate.markov.race`, as a float32 array in memory. The peak is that of the whole process, input included.
+    The grid of `simulate.markov.race`, as a float32 array in memory. The peak is that of the whole
+    process, input included.
     """
     yield _grid_row(settings, 100_000, mapped=False, f1=0.99, limit=12, gigabytes=3)
 

@@ -18,7 +18,7 @@ _REPLACEMENT = 1.5
 band, a clique or a DAG, gets no credit for an edge whose squared weight is 2/3 of the mean."""
 _TRADING = 8.0
 """At a node that keeps an edge, a loading may only stand in for other edges, as on a smooth field or among ratings
-of one thing. So it costs about double there. On real tables factors gain up to 5 a node; planted ones gain from 8."""
+of one thing. On real tables such factors gain up to 5 a node, and drop most of the graph."""
 
 
 @dataclass(frozen=True, eq=False)

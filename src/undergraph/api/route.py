@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from undergraph.api.candidates import Candidates, Remainder
+from undergraph.api.candidates import Candidates
+from undergraph.api.fits import Remainder
 from undergraph.arrays import Mask, no_pairs, pair_keys
 from undergraph.errors import InputError, spell
 from undergraph.filters import Filter
