@@ -47,7 +47,7 @@ def test_the_control_is_the_best_forecast_from_the_other_shocks(rng):
     shocks = np.outer(loadings, rng.standard_normal(5000)) + noise[:, None] * rng.standard_normal((8, 5000))
     found = Shocks(shocks, noise, 5000)
     best = np.linalg.lstsq(shocks[1:].T, shocks[0])[0] @ shocks[1:]
-    assert found.are_common
+    assert found.n_common == 1
     assert np.corrcoef(found.control(0), best)[0, 1] > 0.995
     assert not Shocks(rng.standard_normal((8, 5000)), np.ones(8), 5000).loadings.size
 

@@ -15,6 +15,7 @@ from undergraph.arrays import no_pairs
 from undergraph.choose import Candidate, choose
 from undergraph.covariance import SampleCorrelation, as_correlation
 from undergraph.lags import LagEstimate, Series, fit_lags
+from undergraph.limits import TINY_NODES
 from undergraph.prepare import Prepared, Recipe
 from undergraph.prepare.columns import MATRIX_NODES
 from undergraph.prepare.shares import with_stand_in
@@ -110,4 +111,6 @@ def _graph_of_shocks(data: SeriesData, found: LagEstimate, options: Options) -> 
         cumulants=data.series.cumulants,
     )  # fmt: skip
     free = replace(options, forbidden=no_pairs(), required=no_pairs(), nonnegative=False)
-    return replace(Request("markov").fit_prepared(prepared, free, Diagnostics()), recipe=None)
+    # Among many columns, a graph that stood in for dominant factors would be dense, and slow to rule out.
+    factors = found.n_common if 0 < found.n_common < min(len(shocks), n_samples) / TINY_NODES else None
+    return replace(Request("markov", factors=factors).fit_prepared(prepared, free, Diagnostics()), recipe=None)

@@ -41,6 +41,8 @@ class LagEstimate:
     """What the model leaves of `lagged.now`."""
     n_parameters: int
     """The weights of own lags and of drivers."""
+    n_common: int
+    """The factors that dominate the shocks."""
 
 
 def fit_lags(series: Series, options: Options, order: int | None = None) -> LagEstimate:
@@ -115,6 +117,5 @@ def _report(fit: Autoregression, test: GoodnessOfFit, lags_tried: int) -> LagEst
         predictability=(1 - np.vecdot(shocks, shocks) / (np.vecdot(fit.lagged.now, fit.lagged.now) + 1e-12)).clip(0, 1),
         details={"lags_tried": lags_tried, "null_variance": width},
     )  # fmt: skip
-    return LagEstimate(
-        graph, fit.order, fit.coefficients[:, :n_nodes], fit.lagged, shocks, n_nodes * (fit.order + len(fit.drivers))
-    )
+    first_lag, n_parameters = fit.coefficients[:, :n_nodes], n_nodes * (fit.order + len(fit.drivers))
+    return LagEstimate(graph, fit.order, first_lag, fit.lagged, shocks, n_parameters, fit.shocks.n_common)

@@ -82,7 +82,7 @@ class Autoregression:
             self.terms, self.spread = start.terms.where(start.terms.lag <= order), start.spread.copy()
             residuals = lagged.now - self.coefficients.astype(self.past.dtype) @ self.past
         self.shocks = Shocks(residuals, self.spread, lagged.n_samples)
-        self.may_have_drivers: bool = start.may_have_drivers if start else self.shocks.are_common
+        self.may_have_drivers: bool = start.may_have_drivers if start else self.shocks.n_common > 0
         if start is None and self.may_have_drivers:  # Without the controls, own lags take up much of a driver.
             for target in range(n_nodes):
                 self.shocks.replace(target, self._refit(target, self.shocks.control(target)))

@@ -36,8 +36,8 @@ class Shocks:
         self._weights = self.loadings * (1 - noise[count] / values[:count]).astype(scores.dtype)
         self._components = self.loadings.T @ scores
         steps = np.append(total / np.log(n_nodes), values[: count + 1])
-        self.are_common = bool(np.argmax(steps[:-1] / np.maximum(steps[1:], 1e-12)))
-        """Whether a few components dominate, by the eigenvalue ratio of Ahn and Horenstein (2013)."""
+        self.n_common = int(np.argmax(steps[:-1] / np.maximum(steps[1:], 1e-12)))
+        """The number of components that dominate, by the eigenvalue ratio of Ahn and Horenstein (2013)."""
 
     def control(self, node: int) -> Floats:
         """Up to a factor, the forecast of this column's shock from the other columns' shocks in the same row."""

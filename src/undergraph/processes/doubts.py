@@ -13,7 +13,7 @@ from undergraph.processes.choice import Timing, is_dense
 from undergraph.processes.evidence import TransitionCounts
 from undergraph.processes.objective import ProcessFit
 from undergraph.processes.starts import Symmetrised
-from undergraph.processes.vague import N_OUTSIDE
+from undergraph.processes.swaps import N_OUTSIDE
 from undergraph.search import Edges
 from undergraph.search.stepwise import Tableau
 

@@ -17,7 +17,7 @@ from undergraph.processes.model import Model
 from undergraph.processes.objective import ProcessFit
 from undergraph.processes.report import ONE_STEP, ProcessEstimate, observed_steps, report
 from undergraph.processes.starts import Symmetrised
-from undergraph.processes.vague import settle_vague_pairs
+from undergraph.processes.swaps import settle_swaps
 from undergraph.search import PairSpace, refine, report_edges
 
 MAX_VARIABLES = 500
@@ -38,7 +38,7 @@ def fit_process(
         if counts is not None and is_hopeless(best):
             return observed_steps(counts, rough, space, directed)
         refined, prior = refine(best, space, evidence.n_samples)
-        settled, against = settle_vague_pairs(refined, prior)
+        settled, against, weighed = settle_swaps(refined, prior)
         best = best if settled is best else best_model(settled, timing)
         if counts is not None and best.model.law == ONE_STEP:
             best, space = _with_every_step(best, counts)
@@ -47,7 +47,7 @@ def fit_process(
             best = best.recast(Polynomial(law.degree + 1), loops=best.model.loops)
         against[space.required] = 0
         best = ProcessFit.polished(best.support, best.point, tight=True)
-        edges = report_edges(best, replace(space, required=space.required | (against > 0)), prior)
+        edges = report_edges(best, replace(space, required=space.required | weighed), prior)
         edges = replace(
             edges,
             probability=edges.probability / (1 + against[locate(pair_keys(space.pairs), pair_keys(edges.pairs))[0]]),
