@@ -28,8 +28,12 @@ def undirected_keys(first: Ints, second: Ints) -> Ints:
     return np.minimum(first, second).astype(np.int64, copy=False) << 32 | np.maximum(first, second)
 
 
+def key_ends(keys: Ints) -> tuple[Ints, Ints]:
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
 def pairs_from_keys(keys: Ints) -> Pairs:
-    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
+    return np.column_stack(key_ends(keys))
 
 
 def run_starts(ordered: Ints) -> Ints:

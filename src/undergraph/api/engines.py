@@ -39,6 +39,7 @@ class Engines:
         self.max_edges = max_edges
         self.correlation, self.options, self.n_nodes = correlation, options, correlation.n_nodes
         self.n_pairs = max(self.n_nodes * (self.n_nodes - 1) // 2 - len(options.forbidden), 1)
+        self._has_few_rows = self.n_nodes < TINY_NODES and correlation.n_samples < _ROWS_PER_NODE * self.n_nodes
         self._screen = Screen(correlation, options)
 
     def tree(self) -> GraphEstimate:
@@ -70,6 +71,9 @@ class Engines:
             return "its graph is dense"
         if test.is_contradicted:
             return f"its lack of fit is {test.ratio:.1f} times the noise"
+        if self._has_few_rows and len(markov.pairs) > self.n_nodes:
+            return "there are too few rows to test it"
+        assert markov.std_error is not None
         if np.count_nonzero(np.abs(markov.weight) < CLEAR_Z * markov.std_error) > 2 + _MAX_FAINT_SHARE * self.n_pairs:
             return "so many of its edges are faint that absent links cannot be told from weak ones"
         return ""
@@ -120,9 +124,7 @@ class Engines:
 
     @property
     def hints_at_a_filter(self) -> bool:
-        if self.n_nodes < TINY_NODES and self.correlation.n_samples < _ROWS_PER_NODE * self.n_nodes:
-            return False
-        return self.hints_at_a_monotone_filter or self._has_edges_to_spare
+        return not self._has_few_rows and (self.hints_at_a_monotone_filter or self._has_edges_to_spare)
 
     def any_filter(self) -> GraphEstimate | None:
         """The graph with a filter other than Markov; None if it outgrows its start, gains nothing or does not fit.

@@ -172,7 +172,7 @@ def _probabilities(evidence: Floats, eligible: Mask, n_pairs: int, n_samples: fl
     candidates, n_edges = z[np.triu(eligible)], 0
     while True:
         prior = vague_prior(n_edges, n_pairs, n_samples)
-        if (admitted := np.count_nonzero(candidates**2 / 2 + prior.log_odds > 0)) <= n_edges:
+        if (admitted := int(np.count_nonzero(candidates**2 / 2 + prior.log_odds > 0))) <= n_edges:
             break
         n_edges = admitted
     probability = prior.probability(z.ravel(), np.ones(z.size)).reshape(z.shape)

@@ -60,7 +60,7 @@ class Links:
             surprises = surprise(design.n_samples * traces, design.widths.astype(float)).max(axis=1, initial=0)
             surprises[np.isin(numeric, options.required[np.isin(options.required, nominal).any(axis=1)])] = np.inf
             order = np.argsort(-surprises, kind="stable")
-            related = np.count_nonzero(surprises > search_price(len(numeric), self._n_pairs, design.n_samples))
+            related = int(np.sum(surprises > search_price(len(numeric), self._n_pairs, design.n_samples)))
         self._rest = numeric[np.sort(order[NUMBERS_AT_ONCE:related])]
         self.dispersion, self.n_samples = self._search(nominal, numeric[np.sort(order[:NUMBERS_AT_ONCE])], options)
 
@@ -111,11 +111,11 @@ class Links:
             else:
                 weight[first, second] *= np.sign(effects.item())
         signed = is_number & is_number[:, None]
-        first, second = np.nonzero(judged & (likely | ~signed))
-        self.keys.append(undirected_keys(nodes[first], nodes[second]))
-        self.figures.append(np.array([square[first, second] for square in (weight, graph.std_error, probability)]))
-        first, second = np.nonzero(judged & signed | graph.refuted & linked & linked[:, None])
-        self.overruled += undirected_keys(nodes[first], nodes[second]).tolist()
+        reported = np.nonzero(judged & (likely | ~signed))
+        self.keys.append(undirected_keys(*nodes[np.array(reported)]))
+        self.figures.append(np.array([square[reported] for square in (weight, graph.std_error, probability)]))
+        overruled = np.argwhere(judged & signed | graph.refuted & linked & linked[:, None])
+        self.overruled += undirected_keys(*nodes[overruled.T]).tolist()
         self.explained |= {int(nodes[node]): fit.explained() for node, fit in graph.regressions.items()}
         return graph.dispersion, design.n_samples
 

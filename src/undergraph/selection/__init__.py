@@ -2,7 +2,14 @@
 
 from undergraph.selection.cut import cut, select
 from undergraph.selection.price import edge_price
-from undergraph.selection.weights import EdgePrior, learn_prior, log_bayes_factor, vague_log_odds, vague_prior
+from undergraph.selection.weights import (
+    EdgePrior,
+    learn_prior,
+    log_bayes_factor,
+    sampled_prior,
+    vague_log_odds,
+    vague_prior,
+)
 
 __all__ = [
     "EdgePrior",
@@ -10,6 +17,7 @@ __all__ = [
     "edge_price",
     "learn_prior",
     "log_bayes_factor",
+    "sampled_prior",
     "select",
     "vague_log_odds",
     "vague_prior",

@@ -4,7 +4,7 @@ import numpy as np
 
 from undergraph.arrays import Floats, Pairs
 from undergraph.selection.structure import learn_structure
-from undergraph.selection.weights import INFORMATIVE_Z, learn_prior
+from undergraph.selection.weights import INFORMATIVE_Z, sampled_prior
 
 
 def edge_price(n_nodes: int, edges: Pairs, weight: Floats, std_error: Floats, n_pairs: int, n_samples: float) -> float:
@@ -16,7 +16,7 @@ def edge_price(n_nodes: int, edges: Pairs, weight: Floats, std_error: Floats, n_
     """
     if not len(edges):
         return 0.0
-    prior = learn_prior(weight, std_error, n_pairs, n_samples)
+    prior = sampled_prior(weight / std_error, std_error, np.zeros(len(edges)), len(edges), n_pairs, n_samples)
     offset = np.minimum(learn_structure(n_nodes, edges).offset(edges), max(-prior.log_odds, 0.0))
     prices = (weight / std_error) ** 2 - 2 * prior.posterior_log_odds(weight, std_error, offset)
     for_absent_pairs = 2 * n_pairs * np.logaddexp(0, prior.log_odds) if len(prior.slab) else 0.0

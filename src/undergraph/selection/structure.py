@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints, Mask, Pairs, locate, pair_keys, pairs_from_keys, run_starts
+from undergraph.arrays import Floats, Ints, Mask, Pairs, key_ends, locate, pair_keys, pairs_from_keys, run_starts
 
 _HUB_DEGREE = 40
 """Sharing a neighbour of higher degree says little about a pair, and such pairs are too many to list."""
@@ -16,8 +16,8 @@ _PRIOR_EDGES = 6.0
 
 def _wedges(edge_keys: Ints, degree: Ints) -> tuple[Ints, Ints]:
     """The sorted keys of the pairs that have common neighbours, and how many each has."""
-    arcs = np.sort(np.concatenate([edge_keys, (edge_keys & 0xFFFFFFFF) << 32 | edge_keys >> 32]))
-    centres, ends = arcs >> 32, arcs & 0xFFFFFFFF
+    arcs = np.sort(np.concatenate([edge_keys, pair_keys(pairs_from_keys(edge_keys)[:, ::-1])]))
+    centres, ends = key_ends(arcs)
     index = np.arange(len(arcs))
     later = (np.cumsum(degree)[centres] - index - 1) * (degree[centres] <= _HUB_DEGREE)
     partner = np.arange(later.sum()) + np.repeat(index + 1 + later - np.cumsum(later), later)

@@ -14,6 +14,7 @@ INFORMATIVE_Z = 2.0
 _PRICED_SAMPLES = 250
 """A first edge costs at least what it would with this many rows; cheaper ones would turn up in pure noise."""
 _MIN_EDGES = 3
+_PRIOR_SAMPLE = 3000
 _EDGES_PER_BUMP = 12
 _MAX_BUMPS = 4
 
@@ -115,6 +116,17 @@ def learn_prior(
     slab = np.vstack([bumps[:, [0, 2, 3]], bumps[:, [1, 2, 3]] * [1, -1, 1], unusual])
     slab[:, 0] /= slab[:, 0].sum()
     return EdgePrior(math.log(n_edges / max(n_pairs - n_edges, n_edges / 4)), slab)
+
+
+def sampled_prior(z: Floats, unit: Floats, offset: Floats, n_edges: int, n_pairs: int, n_samples: float) -> EdgePrior:
+    """`learn_prior` from scores. Among many pairs, evenly spaced ranks of the plausible ones stand for all."""
+    stride = 1
+    if len(z) > _PRIOR_SAMPLE:
+        plausible = np.flatnonzero(z * z / 2 + offset + math.log((n_edges + 1) / n_pairs) > -3)
+        stride = max(1, len(plausible) // _PRIOR_SAMPLE)
+        sample = plausible[np.argsort(np.abs(z[plausible]))[stride // 2 :: stride]]
+        z, unit, offset = z[sample], unit[sample], offset[sample]
+    return learn_prior(z * unit, unit, n_pairs // stride, n_samples, offset)
 
 
 @kernel

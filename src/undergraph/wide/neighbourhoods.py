@@ -10,10 +10,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints, Mask, Pairs, distinct, locate, pair_keys, pairs_from_keys
+from undergraph.arrays import Floats, Ints, Mask, Pairs, distinct, key_ends, locate, pair_keys, pairs_from_keys
 from undergraph.compiled import kernel
 from undergraph.problem import GraphEstimate, Options
-from undergraph.selection import EdgePrior, learn_prior, vague_prior
+from undergraph.selection import EdgePrior, learn_prior, sampled_prior, vague_prior
 from undergraph.selection.structure import StructurePrior, learn_structure
 from undergraph.wide.regressions import Regressions
 
@@ -23,7 +23,6 @@ _PROMISING_Z = 2.0
 """A pair below this score is not looked at again until the next round."""
 _SLACK = 2.0
 """The log odds by which a round overshoots before it prunes: some edges show only once others are in."""
-_PRIOR_SAMPLE = 3000
 _MOVES_PER_PAIR = 4
 _WEDGES_PER_NODE = 16
 _BEYOND_DOUBT = 50.0
@@ -34,17 +33,6 @@ _RAPID_GROWTH = 1.2
 """A graph that grows by this factor in one round needs no overshoot."""
 _CLEAR = 5.0
 _STAGE = "Searching for edges"
-
-
-def sampled_prior(z: Floats, unit: Floats, offset: Floats, n_edges: int, n_pairs: int, n_samples: float) -> EdgePrior:
-    """`learn_prior` from scores. Among many pairs, evenly spaced ranks of the plausible ones stand for all."""
-    stride = 1
-    if len(z) > _PRIOR_SAMPLE:
-        plausible = np.flatnonzero(z * z / 2 + offset + math.log((n_edges + 1) / n_pairs) > -3)
-        stride = max(1, len(plausible) // _PRIOR_SAMPLE)
-        sample = plausible[np.argsort(np.abs(z[plausible]))[stride // 2 :: stride]]
-        z, unit, offset = z[sample], unit[sample], offset[sample]
-    return learn_prior(z * unit, unit, n_pairs // stride, n_samples, offset)
 
 
 class Search:
@@ -137,7 +125,7 @@ class Search:
 
     def _abandons(self) -> bool:
         if self.is_pointless is not None and not self.abandoned:
-            too_many = np.count_nonzero(self.is_edge) > self.max_edges
+            too_many = bool(np.count_nonzero(self.is_edge) > self.max_edges)
             self.abandoned = too_many or self.is_pointless(self.edges(), self.scores[self.is_edge].prod(axis=1))
         return self.abandoned
 
@@ -153,8 +141,8 @@ class Search:
         return learn_structure(self.n_nodes, self.edges()[clearest]).wedge_keys
 
     def _is_stale(self, index: Ints | slice) -> Mask:
-        keys = self.keys[index]
-        return np.maximum(self._changed_at[keys >> 32], self._changed_at[keys & 0xFFFFFFFF]) > self._scored_at[index]
+        first, second = key_ends(self.keys[index])
+        return np.maximum(self._changed_at[first], self._changed_at[second]) > self._scored_at[index]
 
     def _rescore(self, index: Ints, stage: str = "") -> None:
         self.scores[index] = self.regressions.scores(pairs_from_keys(self.keys[index]), stage)
@@ -201,12 +189,11 @@ class Search:
         """Add or remove pairs."""
         self.is_edge[moves] = ~self.is_edge[moves]
         self._clock += 1
-        keys = self.keys[moves]
-        self._changed_at[keys >> 32] = self._changed_at[keys & 0xFFFFFFFF] = self._clock
+        self._changed_at[pairs_from_keys(self.keys[moves])] = self._clock
         changed = self._changed_at == self._clock
         edges = np.flatnonzero(self.is_edge)
-        keys = self.keys[edges]
-        edges = edges[changed[keys >> 32] | changed[keys & 0xFFFFFFFF]]
+        first, second = key_ends(self.keys[edges])
+        edges = edges[changed[first] | changed[second]]
         edges = edges[np.argsort(-np.abs(self.scores[edges, 0]))]
         self.regressions.update(changed, pairs_from_keys(self.keys[edges]))
 
@@ -219,7 +206,12 @@ class Search:
         log_odds = self._log_odds(active, offset, prior)
         moves_made = np.zeros(len(active), np.int8)
         watched, complete = np.arange(len(active)), False
-        while np.count_nonzero(self.is_edge) <= self.max_edges:
+        checked_at = max(np.count_nonzero(self.is_edge), 2 * self.n_nodes)
+        while not self.abandoned:
+            if (n_edges := np.count_nonzero(self.is_edge)) > min(_RAPID_GROWTH * checked_at, self.max_edges):
+                checked_at = n_edges
+                if self._abandons():
+                    break
             index = active[watched]
             stale = watched[self._is_stale(index)]
             if len(stale):
@@ -236,7 +228,8 @@ class Search:
             # Removals come first, the worst foremost; then additions, the best foremost.
             wanted = wanted[np.argsort(np.where(is_edge[wanted], -gain[wanted], 1 / gain[wanted]))]
             taken = np.empty(len(wanted), bool)
-            _take_moves(self.keys[index[wanted]], is_edge[wanted], self.regressions.degree, self._rank, taken)
+            pairs = pairs_from_keys(self.keys[index[wanted]])
+            _take_moves(pairs, is_edge[wanted], self.regressions.degree, self._rank, taken)
             wanted = wanted[taken]
             moves_made[watched[wanted]] += 1
             self._toggle(index[wanted])
@@ -257,13 +250,13 @@ def _has_settled(before: Mask, after: Mask, newcomer_log_odds: Floats) -> bool:
 
 
 @kernel
-def _take_moves(keys: Ints, is_edge: Mask, degree: Ints, rank: Ints, taken: Mask) -> None:
+def _take_moves(pairs: Pairs, is_edge: Mask, degree: Ints, rank: Ints, taken: Mask) -> None:
     """Take the moves, given in order of merit, that rank high at both ends. A node of high degree takes several."""
-    for e in range(len(keys)):
+    for e in range(len(pairs)):
         taken[e] = True
-        for node in (keys[e] >> 32, keys[e] & 0xFFFFFFFF):
+        for node in (pairs[e, 0], pairs[e, 1]):
             if rank[node] > degree[node] // (6 if is_edge[e] else 2):
                 taken[e] = False
             rank[node] += 1
-    for e in range(len(keys)):
-        rank[keys[e] >> 32] = rank[keys[e] & 0xFFFFFFFF] = 0
+    for e in range(len(pairs)):
+        rank[pairs[e, 0]] = rank[pairs[e, 1]] = 0

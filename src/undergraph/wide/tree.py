@@ -22,10 +22,10 @@ from undergraph.covariance import SampleCorrelation
 from undergraph.errors import InputError, spell
 from undergraph.parallel import blas_threads, map_tasks, spans
 from undergraph.problem import GraphEstimate, Options
-from undergraph.selection import select, vague_prior
+from undergraph.selection import sampled_prior, select, vague_prior
 from undergraph.selection.structure import learn_structure
 from undergraph.wide.markov import MarkovEvidence, Screen, chance_floor, edge_correlations, markov_estimate
-from undergraph.wide.neighbourhoods import Search, sampled_prior
+from undergraph.wide.neighbourhoods import Search
 from undergraph.wide.partners import Partners, tile_side
 from undergraph.wide.precision import Weights
 from undergraph.wide.regressions import Regressions, stored_matrix
