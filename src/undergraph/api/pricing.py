@@ -18,6 +18,8 @@ _SIZEABLE_SHARE = 0.2
 """The share of squared weights in the second tier of a band. To drop more is no more suspect."""
 _NODES_PER_EDGE = 8
 """Factors are taken to trade with the graph at every node once one in so many has an edge beside them."""
+_LEAST_SPARE_PAIRS = 15
+"""With fewer absent edges than this to explain, a searched filter fits a few real columns by luck."""
 _MISFIT_PER_NODE = 4
 """A test over all pairs spreads a misfit thinly, so a filter may leave no more than about a missed edge a node."""
 
@@ -35,6 +37,8 @@ def candidate(fit: Fitted, incumbent: Fitted, alternation: Alternation) -> Candi
         edge_price=_price(estimate, engines),
     )
     markov = engines.markov_attempt
+    if not is_markov and priced.n_pairs - priced.n_edges - priced.n_parameters < _LEAST_SPARE_PAIRS:
+        return replace(priced, abandoned="too few pairs are left to test it")
     if not is_markov and engines.n_nodes <= DENSE_NODES:
         priced = replace(priced, tolerance=1 + _MISFIT_PER_NODE * engines.n_nodes / engines.n_pairs)
     if not is_markov and not engines.is_patched and markov.goodness_of_fit and markov.goodness_of_fit.fits:
