@@ -57,7 +57,7 @@ def _exact_is_affordable(work: Workspace) -> bool:
     if len(work) > _EXACT_NODES:
         return False
     empty_in_row = np.isnan(work.values[:, work.sample_rows()[0]]).sum(axis=0)
-    enough = max(work.n_rows / 2, np.count_nonzero(empty_in_row == 0)) >= 2 * len(work)
+    enough = max(work.n_rows / 2, int(np.count_nonzero(empty_in_row == 0))) >= 2 * len(work)
     return bool(enough and np.sum(empty_in_row**3.0) < _EXACT_WORK)
 
 
