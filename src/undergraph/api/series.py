@@ -98,7 +98,7 @@ class SeriesData:
 
 def read_series(table: Table, options: Options, process: str | None, *, transform: bool, codes: bool) -> SeriesData:
     """Take the steps of preparation that leave a linear process as it is, and check what remains."""
-    _check_shape(*table.values.shape, process)
+    _check_shape(table.values.shape[0], len(table.names), process)
     is_long = table.segments is None or len(table.segments) >= _UNIT_ROOT * len(np.unique(table.segments))
     rows = prepare_rows(
         table.values, table.names, segments=table.segments, ticks=table.ticks, covariates=table.covariates,

@@ -46,7 +46,7 @@ class Equation:
     def climb(self, prior: EdgePrior, offset: Floats, fixed: Mask, width: float, nonnegative: bool) -> None:
         """Add and remove regressors while that raises the posterior. `width` multiplies the noise's variance."""
         odds = np.full(len(offset) + 1, prior.log_odds)
-        most = max(int(self.n_samples / 2) - np.count_nonzero(self.inside), 1)
+        most = max(int(self.n_samples / 2 - np.count_nonzero(self.inside)), 1)
         self.move_to(propose(self._tableau(width), prior.slab, odds, offset, fixed, nonnegative, most).inside)
 
     def _tableau(self, width: float) -> Tableau:

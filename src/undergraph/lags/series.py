@@ -87,7 +87,7 @@ class Series:
             n_samples /= noise
         factor = factor.reshape(window + 1, -1, factor.shape[-1])
         if self.covariates is not None:
-            basis = orth(np.vstack(factor[:, n_nodes:]).T, rcond=1e-5)
+            basis = orth(np.concatenate(factor[:, n_nodes:]).T, rcond=1e-5)
             factor, n_samples = factor[:, :n_nodes] - factor[:, :n_nodes] @ basis @ basis.T, n_samples - basis.shape[1]
         return Lagged(factor, max(n_samples, 2), self.seen, self.cumulants)
 
@@ -143,7 +143,7 @@ class Series:
             factor = centred(slice(None), float if width <= DENSE_WIDTH else np.float32)
             factor /= len(steps) ** 0.5
         first = [np.nan_to_num(values[:, steps[starts] - lag]) for lag in range(1, window + 1)]
-        return Panel(factor, np.vstack(means), np.vstack([*first, means[0, len(self.values) :]]), sizes)
+        return Panel(factor, means.reshape(width, -1), np.vstack([*first, means[0, len(self.values) :]]), sizes)
 
 
 def _run_means(cells: Floats, starts: Ints) -> Floats:
