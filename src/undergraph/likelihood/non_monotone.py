@@ -2,38 +2,64 @@
 
 import numpy as np
 
-from undergraph.arrays import Floats, Mask
-from undergraph.covariance import SampleCorrelation
-from undergraph.likelihood.model import Form, dense_operator
+from undergraph.arrays import Floats
+from undergraph.likelihood.annealed_root import annealed_root
+from undergraph.likelihood.model import Form, coefficient_precision, dense_operator
 from undergraph.likelihood.objective import CovarianceFit
-from undergraph.likelihood.starts import largest
-from undergraph.search import PairSpace
-from undergraph.search.square_root import square_roots
+from undergraph.search import penalised_deviance
+
+_FORM = Form("log-polynomial", degree=4)
+_TRIAL_TEMPERATURES, _TEMPERATURES = 3, 24
+_SHORTFALL = 0.1
+"""A hurried root falls short of the monotone fit's gain by more than this on most real tables, and by less under
+simulated non-monotone filters."""
+_PRIOR_DEVIATIONS = 4
 
 
 def non_monotone_starts(fit: CovarianceFit, n_samples: float) -> list[CovarianceFit]:
-    """Starts, not yet polished, from a monotone fit whose graph may be that of W^2. `n_samples` counts all rows."""
-    point, form, coefficients = fit.point, Form("log-polynomial", degree=4), np.array([3.0, 0.0, -1.0])
-    return [
-        CovarianceFit.starting_from(point.correlation, point.n_samples, fit.space, form, weights, coefficients)
-        for weights in _two_step_weights(point.correlation, n_samples, fit.space, fit.support)
-    ]
+    """Starts, not yet polished, that explain about as much as a monotone fit or more. `n_samples` counts all rows.
 
-
-def _two_step_weights(correlation: Floats, n_samples: float, space: PairSpace, support: Mask) -> list[Floats]:
-    """Starts for a non-monotone filter, each at a spectral radius of about 1.
-
-    The roots are sought among the most correlated pairs, and within a `support` that may be that of W^2.
+    The correlation's square root and its logarithm are taken as a W + W^2. If a hurried search finds no such W that
+    comes near the fit, there is no start.
     """
-    n_nodes, source = space.n_nodes, SampleCorrelation(n_samples, matrix=correlation)
-    sizes = np.abs(source.entries(*space.pairs.T))
-    correlated = largest(sizes, min(6 * n_nodes, n_nodes**2 // 5)) & (sizes > 2 / np.sqrt(n_samples))
-    starts = []
-    for chosen in (correlated, support):
-        for root in square_roots(source, space.pairs[chosen]) if chosen.any() else ():
-            sizes = np.abs(root)
-            weights = np.zeros(len(space.pairs))
-            weights[chosen] = root * (sizes > 0.45 * sizes[largest(sizes, n_nodes)].mean())
-            radius = np.abs(np.linalg.eigvalsh(dense_operator(n_nodes, space.pairs, weights, "adjacency"))).max()
-            starts.append(np.maximum(weights / radius, 0) if space.nonnegative else weights / radius)
-    return starts
+
+    def cost(each: CovarianceFit) -> float:
+        return penalised_deviance(each, fit.space, fit.point.n_samples)
+
+    def is_near(start: CovarianceFit) -> bool:
+        return bool(start.point.weights.any()) and cost(start) < cost(fit) + _SHORTFALL * abs(cost(fit))
+
+    matrices = _flattened(fit.point.correlation, n_samples)
+    if not any(is_near(_start(fit, annealed_root(matrix, _TRIAL_TEMPERATURES))) for matrix in matrices):
+        return []
+    roots = [annealed_root(matrix, _TEMPERATURES) for matrix in matrices]
+    roots.append(annealed_root(matrices[0], _TEMPERATURES, faint=True))
+    return [start for root in roots if is_near(start := _start(fit, root))]
+
+
+def _flattened(correlation: Floats, n_samples: float) -> tuple[Floats, Floats]:
+    """The square root, with a unit diagonal, and the logarithm. Both undo most of the paths of over two steps."""
+    values, vectors = np.linalg.eigh(correlation)
+    values = np.maximum(values, 0) + (len(values) / n_samples) ** 2
+    root = (vectors * np.sqrt(values)) @ vectors.T
+    return root / np.sqrt(np.outer(root.diagonal(), root.diagonal())), (vectors * np.log(values)) @ vectors.T
+
+
+def _start(fit: CovarianceFit, root: Floats) -> CovarianceFit:
+    """A root's allowed edges, with the filter that best gives the variances along their eigenvectors.
+
+    The filter's logarithm is regressed on the eigenvalues, in turn with the units that it implies. Its slope at
+    zero sets the scale of the weights, and is raised if the other coefficients would be far outside their prior.
+    """
+    point, space = fit.point, fit.space
+    weights = np.maximum(root[*space.pairs.T], 0 if space.nonnegative else -np.inf)
+    values, vectors = np.linalg.eigh(dense_operator(space.n_nodes, space.pairs, weights, "adjacency"))
+    scaled, powers = vectors, np.vander(values, _FORM.degree + 1, increasing=True)
+    for _ in range(3):
+        curve = np.linalg.lstsq(powers, np.log(np.vecdot(scaled, point.correlation @ scaled, axis=0)))[0]
+        scaled = vectors * np.sqrt(vectors**2 @ np.exp(powers @ curve))[:, None]
+    degrees = np.arange(2, len(curve))
+    widest = _PRIOR_DEVIATIONS / np.sqrt(coefficient_precision(_FORM.family, len(degrees)))
+    slope = max(curve[1], *np.abs(curve[2:] / widest) ** (1 / degrees)) or 1.0
+    coefficients = curve[2:] / slope**degrees
+    return CovarianceFit.starting_from(point.correlation, point.n_samples, space, _FORM, slope * weights, coefficients)
