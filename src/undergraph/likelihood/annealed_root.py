@@ -15,18 +15,18 @@ _SWEEPS = 6
 """At each temperature."""
 _HOT, _COLD = 0.3, 0.08
 """In squares of a typical entry. A graph forms and freezes between these temperatures."""
-_LOG_ODDS_AGAINST_EDGE = 3.0
+_LOG_ODDS_AGAINST_EDGE = 2.5
 
 
-def annealed_root(matrix: Floats, n_temperatures: int, *, faint: bool = False) -> Floats:
+def annealed_root(matrix: Floats, noise: float, n_temperatures: int, *, faint: bool = False) -> Floats:
     """W, with a zero diagonal. Relabelling or negating nodes does the same to W.
 
     The energy is half the squared residual plus a price for each edge. In the end that price is at least what noise
     would gain at the best of all pairs. The direct share a is refitted at each temperature, but stays below the root
     of a typical entry, beyond which W would merely copy the matrix.
 
-    Edges are sought among the largest entries or, if `faint`, among those under half of a typical one, with half the
-    bound on a. On a bipartite graph that keeps the chain from explaining the two-step pairs by one another.
+    Edges are sought among the largest entries above `noise`. If `faint`, only those under half of a typical one count,
+    and a has half the bound: on a bipartite graph the two-step pairs would otherwise explain one another.
     """
     target = matrix - np.diag(matrix.diagonal())
     pairs = np.column_stack(np.triu_indices(len(target), 1))
@@ -34,7 +34,7 @@ def annealed_root(matrix: Floats, n_temperatures: int, *, faint: bool = False) -
     if not sizes.any():
         return weights
     typical = np.average(sizes, weights=sizes**2)
-    barred = faint & (sizes > typical / 2)
+    barred = (sizes < noise) | (faint & (sizes > typical / 2))
     pairs, n_candidates = pairs[np.lexsort((-sizes, barred))], min(_CANDIDATES_PER_NODE * len(target), np.sum(~barred))
     direct = most = np.sqrt(typical) / (2 if faint else 1)
     rng = np.random.default_rng(0)

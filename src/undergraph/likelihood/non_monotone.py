@@ -1,18 +1,20 @@
 """Starts for a filter under which nodes two steps apart correlate more than neighbours do."""
 
+from functools import partial
+
 import numpy as np
 
 from undergraph.arrays import Floats
 from undergraph.likelihood.annealed_root import annealed_root
 from undergraph.likelihood.model import Form, coefficient_precision, dense_operator
 from undergraph.likelihood.objective import CovarianceFit
+from undergraph.limits import SMALL_NODES
 from undergraph.search import penalised_deviance
 
 _FORM = Form("log-polynomial", degree=4)
-_TRIAL_TEMPERATURES, _TEMPERATURES = 3, 24
+_TRIAL_TEMPERATURES, _TEMPERATURES = 3, 30
 _SHORTFALL = 0.1
-"""A hurried root falls short of the monotone fit's gain by more than this on most real tables, and by less under
-simulated non-monotone filters."""
+"""The share of the monotone fit's gain by which a start may fall short. On most real tables it falls shorter."""
 _PRIOR_DEVIATIONS = 4
 
 
@@ -20,28 +22,28 @@ def non_monotone_starts(fit: CovarianceFit, n_samples: float) -> list[Covariance
     """Starts, not yet polished, that explain about as much as a monotone fit or more. `n_samples` counts all rows.
 
     The correlation's square root and its logarithm are taken as a W + W^2. If a hurried search finds no such W that
-    comes near the fit, there is no start.
+    comes near the fit, there is no start. A small graph can afford twice the doubt and twice the search.
     """
+    effort, noise = 2 if fit.space.n_nodes <= SMALL_NODES else 1, n_samples**-0.5
+    cost = partial(penalised_deviance, space=fit.space, n_samples=fit.point.n_samples)
 
-    def cost(each: CovarianceFit) -> float:
-        return penalised_deviance(each, fit.space, fit.point.n_samples)
-
-    def is_near(start: CovarianceFit) -> bool:
-        return bool(start.point.weights.any()) and cost(start) < cost(fit) + _SHORTFALL * abs(cost(fit))
+    def is_near(start: CovarianceFit, shortfall: float) -> bool:
+        return bool(start.point.weights.any()) and cost(start) < cost(fit) + shortfall * abs(cost(fit))
 
     matrices = _flattened(fit.point.correlation, n_samples)
-    if not any(is_near(_start(fit, annealed_root(matrix, _TRIAL_TEMPERATURES))) for matrix in matrices):
+    trials = (_start(fit, annealed_root(matrix, noise, _TRIAL_TEMPERATURES)) for matrix in matrices)
+    if not any(is_near(trial, effort * _SHORTFALL) for trial in trials):
         return []
-    roots = [annealed_root(matrix, _TEMPERATURES) for matrix in matrices]
-    roots.append(annealed_root(matrices[0], _TEMPERATURES, faint=True))
-    return [start for root in roots if is_near(start := _start(fit, root))]
+    roots = [annealed_root(matrix, noise, effort * _TEMPERATURES) for matrix in matrices]
+    roots.append(annealed_root(matrices[0], noise, effort * _TEMPERATURES, faint=True))
+    return [start for root in roots if is_near(start := _start(fit, root), _SHORTFALL)]
 
 
 def _flattened(correlation: Floats, n_samples: float) -> tuple[Floats, Floats]:
-    """The square root, with a unit diagonal, and the logarithm. Both undo most of the paths of over two steps."""
+    """The square root, with a unit diagonal, and its logarithm. Each entry has about half a correlation's noise."""
     values, vectors = np.linalg.eigh(correlation)
-    values = np.maximum(values, 0) + (len(values) / n_samples) ** 2
-    root = (vectors * np.sqrt(values)) @ vectors.T
+    values = np.sqrt(np.maximum(values, 0) + (len(values) / n_samples) ** 2)
+    root = (vectors * values) @ vectors.T
     return root / np.sqrt(np.outer(root.diagonal(), root.diagonal())), (vectors * np.log(values)) @ vectors.T
 
 
