@@ -76,7 +76,7 @@ def _sweep(
             best, curvature = _best_weight(weights, model, target, direct, i, j)
             drawn = 0.0
             if best * sign > 0 and curvature * best**2 / 2 - price > temperature * rng.logistic():
-                drawn = sign * abs(best + np.sqrt(temperature / curvature) * rng.standard_normal())
+                drawn = sign * abs(sign * best + np.sqrt(temperature / curvature) * rng.standard_normal())
             if drawn != weights[i, j]:
                 _set_weight(weights, model, direct, i, j, drawn)
 
