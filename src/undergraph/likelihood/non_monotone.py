@@ -58,7 +58,7 @@ def _start(fit: CovarianceFit, root: Floats) -> CovarianceFit:
     values, vectors = np.linalg.eigh(dense_operator(space.n_nodes, space.pairs, weights, "adjacency"))
     scaled, powers = vectors, np.vander(values, _FORM.degree + 1, increasing=True)
     for _ in range(3):
-        curve = np.linalg.lstsq(powers, np.log(np.vecdot(scaled, point.correlation @ scaled, axis=0)))[0]
+        curve = np.linalg.lstsq(powers, np.log(np.vecdot(scaled.T, scaled.T @ point.correlation)))[0]
         scaled = vectors * np.sqrt(vectors**2 @ np.exp(powers @ curve))[:, None]
     degrees = np.arange(2, len(curve))
     widest = _PRIOR_DEVIATIONS / np.sqrt(coefficient_precision(_FORM.family, len(degrees)))
