@@ -99,23 +99,39 @@ class Candidates:
         return incumbent if best is first else rivals[others.index(best)], losers
 
     def _rivals(self, given: Remainder, *, factors: bool) -> Iterator[Fitted | Candidate]:
-        """Each rival's fit or, if that was abandoned, a `Candidate` that says why."""
+        """Each rival's fit or, if that was abandoned, a `Candidate` that says why.
+
+        On few columns the filter is the cheaper rival, and on many the factors are. Where the cheaper one plainly
+        accounts for the data, the other is not fitted.
+        """
+        small = self.n_nodes <= SMALL_NODES
+        if small and given.engines.hints_at_a_filter:
+            yield (filtered := _any_filter(given))
+            if isinstance(filtered, Fitted) and self._is_clean(filtered.estimate):
+                return
         split = self.alternation.proposed() if factors and self._hints_at_factors(given) else None
         if split is not None:
-            dominant, small = self.alternation.n_dominant(split) > 0, self.n_nodes <= SMALL_NODES
-            most = edge_budget(given.engines.sign_consistent) if given.engines.markov_flaw else np.inf
-            most = max(most, _USUAL_EDGES * self.n_nodes)
-            remainder, filtered = self._settled(split, most, filters=dominant or small)
-            if flaw := remainder.engines.markov_flaw:
-                yield Candidate(remainder.named("Markov"), abandoned=flaw)
-            else:
-                yield Fitted(remainder, remainder.engines.markov_attempt)
-            if filtered:
-                yield filtered
-            if dominant and not small and (not flaw or isinstance(filtered, Fitted)):
+            dominant = self.alternation.n_dominant(split) > 0
+            found = self._beside_factors(given, split, filters=dominant or small)
+            yield from found
+            if dominant and any(isinstance(rival, Fitted) for rival in found):
                 return
-        if given.engines.hints_at_a_filter:
+        if not small and given.engines.hints_at_a_filter:
             yield _any_filter(given)
+
+    def _is_clean(self, filtered: GraphEstimate) -> bool:
+        """Whether a filter fits with a sparse graph, and is flatter than Markov, as no imitation of a factor is."""
+        assert filtered.filter is not None and filtered.goodness_of_fit is not None
+        flatter = filtered.filter.family == "power" and filtered.filter.coefficients[0] > -0.5
+        return flatter and filtered.goodness_of_fit.fits and len(filtered.pairs) <= edge_budget(self.n_nodes * 2)
+
+    def _beside_factors(self, given: Remainder, split: Split, *, filters: bool) -> list[Fitted | Candidate]:
+        most = edge_budget(len(given.engines.sign_consistent.pairs)) if given.engines.markov_flaw else np.inf
+        remainder, filtered = self._settled(split, max(most, _USUAL_EDGES * self.n_nodes), filters=filters)
+        markov: Fitted | Candidate = Fitted(remainder, remainder.engines.markov_attempt)
+        if flaw := remainder.engines.markov_flaw:
+            markov = Candidate(remainder.named("Markov"), abandoned=flaw)
+        return [markov, filtered] if filtered else [markov]
 
     def _hints_at_factors(self, given: Remainder) -> bool:
         """Whether there are pervasive components, and no exact Markov graph of strong edges accounts for them."""
@@ -123,7 +139,7 @@ class Candidates:
             return False
         markov = given.engines.markov_attempt
         weak = np.abs(markov.weight) < self.alternation.weakest_edge
-        if given.engines.markov_flaw or np.count_nonzero(weak) > len(weak) / 8:
+        if given.engines.markov_flaw or np.count_nonzero(weak) > self.n_nodes / 2:
             return True
         strongest = self.alternation.against(model_precision(markov, given.deviation)).components.strength[0]
         return bool(strongest > 1.1 * self.alternation.noise_edge)

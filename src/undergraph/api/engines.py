@@ -27,9 +27,9 @@ _MIXED_ECHOES = -0.15, 0.4
 """The range of `echo_agreement` in which no simulated filter lies, and most real tables do."""
 
 
-def edge_budget(plainer: GraphEstimate) -> float:
+def edge_budget(n_plainer: int) -> float:
     """The most edges that a richer model may need. It should explain a plainer one's graph, not add to it."""
-    return 1.3 * len(plainer.pairs) + 20
+    return 1.3 * n_plainer + 20
 
 
 class Engines:
@@ -133,7 +133,7 @@ class Engines:
         """
         unfinished = self.is_patched or self.markov_attempt.goodness_of_fit is None
         start = self.sign_consistent if unfinished else self.markov_attempt
-        most = int(min(edge_budget(start), self.max_edges, MAX_DENSITY * self.n_pairs + 2))
+        most = int(min(edge_budget(len(start.pairs)), self.max_edges, MAX_DENSITY * self.n_pairs + 2))
         return self._filter(
             start, most, monotone=self.hints_at_a_monotone_filter, non_monotone=self._has_edges_to_spare
         )
