@@ -176,7 +176,7 @@ def test_the_papers_methods(method, simulate):
         (pd.DataFrame({"a": [1, 2], "b": [1, 2]}), {}, "one column"),
         ([1, 2, 1], {"segments": [1, 1]}, "each of the 3"),
         ([1, 2, 1], {"method": "tree"}, "Unknown method"),
-        ([1, 2, 1], {"n_paths": 3}, "no option 'n_paths'"),
+        ([1, 2, 1], {"n_paths": 3}, "no option n_paths"),
         ([1, 2, 1], {"directed": "yes"}, "directed must"),
         ([1, 2, 1], {"forbidden": [(1, 3)]}, "not a node"),
     ],

@@ -135,7 +135,7 @@ class Engines:
         start = self.sign_consistent if unfinished else self.markov_attempt
         most = int(min(edge_budget(len(start.pairs)), self.max_edges, MAX_DENSITY * self.n_pairs + 2))
         return self._filter(
-            start, most, monotone=self.hints_at_a_monotone_filter, non_monotone=self._has_edges_to_spare
+            start, most, monotone=self.hints_at_a_monotone_filter, non_monotone=unfinished or self._has_edges_to_spare
         )
 
     def filter(self, form: Form, start: GraphEstimate | None) -> GraphEstimate | None:

@@ -70,6 +70,8 @@ class FormSearch:
         if self.form is not None:
             return self._on_all_rows(self._climb(recast(best, self.form)))
         self.progress(_STAGE, 1, 3)
+        if self._is_unidentified(best) and best.support.sum() <= self.max_edges:  # A noise floor looks like a pole.
+            best = self._try_forms(best)
         if non_monotone and (
             not monotone or self._is_unidentified(best) or self._misfits(best) or _looks_squared(best)
         ):
