@@ -183,5 +183,5 @@ def _neighbours(fit: ProcessFit, timing: Timing) -> list[Law]:
     if isinstance(law, Polynomial):
         laws += [Polynomial(law.degree + step) for step in (1, -1, 2) if 1 <= law.degree + step <= _MAX_DEGREE]
     elif not fit.model.is_walk:
-        laws += [_CUBIC, Polynomial(1)]
+        laws += [Polynomial(5)] if timing == "none" else [_CUBIC, Polynomial(1)]
     return laws + [PowerCurve()] * (timing == "none" and not fit.model.directed)
