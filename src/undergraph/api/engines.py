@@ -19,8 +19,8 @@ from undergraph.wide.tree import fit_tree
 from undergraph.wide.whitening import echo_agreement, fit_whitened, markov_misfit, may_hide_a_filter
 
 _SHAPE_Z = 4.5
-_ROWS_PER_NODE = 5
-"""With fewer, the few edges of a tiny graph say nothing of a filter, and no test of the fit can fail."""
+_ROWS_PER_NODE = 4
+"""With fewer for each node up to `TINY_NODES`, the edges say nothing of a filter, and no test of the fit can fail."""
 _MAX_FAINT_SHARE = 0.125
 """With faint edges at more of the pairs than this, a few rows more or fewer redraw much of the graph."""
 _MIXED_ECHOES = -0.15, 0.4
@@ -39,7 +39,7 @@ class Engines:
         self.max_edges = max_edges
         self.correlation, self.options, self.n_nodes = correlation, options, correlation.n_nodes
         self.n_pairs = max(self.n_nodes * (self.n_nodes - 1) // 2 - len(options.forbidden), 1)
-        self._has_few_rows = self.n_nodes < TINY_NODES and correlation.n_samples < _ROWS_PER_NODE * self.n_nodes
+        self._has_few_rows = correlation.n_samples < _ROWS_PER_NODE * min(self.n_nodes, TINY_NODES)
         self._screen = Screen(correlation, options)
 
     def tree(self) -> GraphEstimate:

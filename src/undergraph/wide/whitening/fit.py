@@ -137,7 +137,9 @@ def _smooth_gain(samples: Samples, climb: Climb, markov: GraphEstimate) -> float
     units, scale = np.exp(model.log_units), markov.scale if markov.scale is not None else 1.0
     loadings = vectors[-1] * units / scale
     image = loadings - symmetric_matrix(markov.n_nodes, markov.pairs, markov.weight) @ loadings
-    along = np.array([image / scale, vectors[-1] / units], np.float32) @ factor
+    directions = np.array([image / scale, vectors[-1] / units])
+    sizes = np.abs(directions).max(axis=1, keepdims=True) + 1e-300  # Nearly singular data would overflow float32.
+    along = sizes * ((directions / sizes).astype(np.float32) @ factor)
     expected = [abs(loadings @ image), np.exp(model.curve.terms(values[-1:]).value[0])]
     ratios = np.maximum(np.square(along).sum(axis=1) / expected, 1)
     return samples.n_samples * float((ratios - 1 - np.log(ratios)) @ [1, -1])
