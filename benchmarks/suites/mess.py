@@ -5,7 +5,6 @@ Clean samples are spoilt in the ways of `undergraph.simulate.mess`, and given to
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from importlib import import_module
 from unittest.mock import patch
 
@@ -15,7 +14,16 @@ import scipy.sparse as sp
 from scipy.signal import butter, sosfilt
 
 import undergraph as ug
-from benchmarks.harness import Row, Settings, data_folder, errors_row, in_fresh_process, seconds, timed
+from benchmarks.harness import (
+    Row,
+    Settings,
+    data_folder,
+    in_fresh_process,
+    mean_interval,
+    seconds,
+    timed,
+    verdict,
+)
 from benchmarks.peers import run_peer
 from undergraph.arrays import Floats
 from undergraph.parallel import available_cores
@@ -65,20 +73,21 @@ def added_factors(settings: Settings) -> Iterator[Row]:
 
     The first has loadings from 0.5 to 1.5 on columns of variance 1, the second is a batch of two levels, and the
     third has loadings of either sign. The target is 15% + 3 more errors than the same samples give without them.
+    *race* is `simulate.markov.race`, a random graph with weights of equal size.
     """
     cases = [(name, 20) for name in ("race", "tree", "heat")]
     cases += [(name, size) for size in (100, 1000) for name in ("race", "hubs", "field", "stars", "heat")]
     for name, n_nodes in settings.pick(cases, [("race", 100)]):
-        rngs = [settings.rng("factors", name, n_nodes, run) for run in range(settings.pick(3, 1))]
+        runs = settings.pick(3 if n_nodes > 100 else 8, 1)
+        rngs = [settings.rng("factors", name, n_nodes, run) for run in range(runs)]
         clean = [mess.spoil(_workload(name, n_nodes, rng)) for rng in rngs]
-        without = float(np.mean([ug.simulate.compare(ug.fit(each.samples), each).errors for each in clean]))
+        without = np.array([ug.simulate.compare(ug.fit(each.samples), each).errors for each in clean])
         for count in (1, 3):
             tables = (mess.common_factors(each.samples, rng, count) for each, rng in zip(clean, rngs, strict=True))
             errors = [ug.simulate.compare(ug.fit(x), each).errors for x, each in zip(tables, clean, strict=True)]
-            target = round(1.15 * without + 3, 1)
-            row = errors_row(f"{name}, p={n_nodes}, {count} added", errors, target)
-            met = bool(row.met and np.mean(errors) <= 2 * target)  # One bad run would excuse itself by its spread.
-            yield replace(row, measured=f"{row.measured} ({without:.1f} without)", met=met)
+            met = verdict(*mean_interval(errors - 1.15 * without), at_most=3)
+            measured = f"{np.mean(errors):.1f} errors ({without.mean():.1f} without), {runs} runs"
+            yield Row(f"{name}, p={n_nodes}, {count} added", measured, f"at most {1.15 * without.mean() + 3:.1f}", met)
 
 
 def invented_factors(settings: Settings) -> Iterator[Row]:

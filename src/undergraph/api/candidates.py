@@ -15,7 +15,7 @@ from undergraph.choose import Candidate, choose
 from undergraph.factors import Alternation, Split
 from undergraph.factors.components import model_precision
 from undergraph.likelihood.model import Form
-from undergraph.limits import SMALL_NODES
+from undergraph.limits import SMALL_NODES, TINY_NODES
 from undergraph.model import Model
 from undergraph.prepare.record import Prepared
 from undergraph.prepare.storage import allocate
@@ -112,7 +112,7 @@ class Candidates:
         split = self.alternation.proposed() if factors and self._hints_at_factors(given) else None
         if split is not None:
             dominant = self.alternation.n_dominant(split) > 0
-            found = self._beside_factors(given, split, filters=dominant or small)
+            found = self._beside_factors(given, split, filters=(dominant or small) and self.n_nodes >= TINY_NODES)
             yield from found
             if dominant and any(isinstance(rival, Fitted) for rival in found):
                 return

@@ -13,7 +13,7 @@ from undergraph.likelihood import fit_filter_likelihood, fit_markov_likelihood, 
 from undergraph.likelihood.model import Form
 from undergraph.limits import DENSE_EDGES, DENSE_NODES, SMALL_NODES, TINY_NODES, UNAIDED_NODES
 from undergraph.problem import GraphEstimate, Options
-from undergraph.wide.markov import CLEAR_Z, Screen, fit_markov, is_patched
+from undergraph.wide.markov import Screen, fit_markov, is_patched
 from undergraph.wide.sign_consistent import fit_sign_consistent
 from undergraph.wide.tree import fit_tree
 from undergraph.wide.whitening import echo_agreement, fit_whitened, markov_misfit, may_hide_a_filter
@@ -21,15 +21,24 @@ from undergraph.wide.whitening import echo_agreement, fit_whitened, markov_misfi
 _SHAPE_Z = 4.5
 _ROWS_PER_NODE = 4
 """With fewer for each node up to `TINY_NODES`, the edges say nothing of a filter, and no test of the fit can fail."""
-_MAX_FAINT_SHARE = 0.125
-"""With faint edges at more of the pairs than this, a few rows more or fewer redraw much of the graph."""
+_MAX_DOUBTFUL_SHARE = 0.0625
+"""With doubtful edges at more of the pairs than this, a few rows more or fewer redraw much of the graph."""
 _MIXED_ECHOES = -0.15, 0.4
 """The range of `echo_agreement` in which no simulated filter lies, and most real tables do."""
 
 
-def edge_budget(n_plainer: int) -> float:
-    """The most edges that a richer model may need. It should explain a plainer one's graph, not add to it."""
-    return 1.3 * n_plainer + 20
+def edge_budget(n_plainer: int, spare: int = 20) -> float:
+    """The most edges that a richer model may need. It should explain a plainer one's graph, not add to it.
+
+    The default `spare` leaves a search room for edges that it will drop again.
+    """
+    return 1.3 * n_plainer + spare
+
+
+def n_doubtful(graph: GraphEstimate) -> int:
+    """The edges that other rows of the same kind might well lose."""
+    assert graph.probability is not None
+    return int(np.count_nonzero(graph.probability < 0.999))
 
 
 class Engines:
@@ -73,9 +82,8 @@ class Engines:
             return f"its lack of fit is {test.ratio:.1f} times the noise"
         if self._has_few_rows and len(markov.pairs) > self.n_nodes:
             return "there are too few rows to test it"
-        assert markov.std_error is not None
-        if np.count_nonzero(np.abs(markov.weight) < CLEAR_Z * markov.std_error) > 2 + _MAX_FAINT_SHARE * self.n_pairs:
-            return "so many of its edges are faint that absent links cannot be told from weak ones"
+        if n_doubtful(markov) > 1 + _MAX_DOUBTFUL_SHARE * self.n_pairs:
+            return "so many of its edges are in doubt that absent links cannot be told from weak ones"
         return ""
 
     @cached_property

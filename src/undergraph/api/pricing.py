@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from undergraph.api.engines import Engines
+from undergraph.api.engines import Engines, edge_budget, n_doubtful
 from undergraph.api.fits import Fitted
 from undergraph.arrays import pair_keys
 from undergraph.choose import Candidate
 from undergraph.factors import Alternation
 from undergraph.factors.components import loadings_saving, model_precision
-from undergraph.limits import DENSE_NODES, MATRIX_NODES
+from undergraph.limits import DENSE_NODES, MATRIX_NODES, TINY_NODES
 from undergraph.problem import GraphEstimate
 from undergraph.selection import edge_price
 
@@ -37,8 +37,12 @@ def candidate(fit: Fitted, incumbent: Fitted, alternation: Alternation) -> Candi
         edge_price=_price(estimate, engines),
     )
     markov = engines.markov_attempt
+    if fit is not incumbent and engines.n_nodes < TINY_NODES and n_doubtful(estimate) > len(estimate.pairs) / 4 + 1:
+        return replace(priced, abandoned="too many of its few edges are in doubt to identify it")
     if not is_markov and priced.n_pairs - priced.n_edges - priced.n_parameters < _LEAST_SPARE_PAIRS:
         return replace(priced, abandoned="too few pairs are left to test it")
+    if not is_markov and engines.is_patched and priced.n_edges > edge_budget(len(engines.sign_consistent.pairs), 6):
+        return replace(priced, abandoned="it needs far more edges than the approximate graph has")
     if not is_markov and engines.n_nodes <= DENSE_NODES:
         priced = replace(priced, tolerance=1 + _MISFIT_PER_NODE * engines.n_nodes / engines.n_pairs)
     if not is_markov and not engines.is_patched and markov.goodness_of_fit and markov.goodness_of_fit.fits:

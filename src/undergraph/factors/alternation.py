@@ -80,9 +80,7 @@ class Alternation:
         split, count, sizes = Split(None, self._spikes, 0), 0, self._spikes.strength[: self.n_spikes + 1]
         if np.max(sizes[:-1] / sizes[1:]) < _ABOVE_NOISE**3:  # The gap may show only once the graph has its own modes.
             split = self._settled(self._principal(self.n_spikes), prune=True)
-        while further := self._widest_gap(
-            split.components.strength[count : (self._most if count else self.n_spikes) + 1]
-        ):
+        while further := self._widest_gap(split.components.strength, count):
             if count + further != split.count:
                 split = self._settled(self._principal(count + further), prune=True)
                 split = self.against(split.precision, Split(None, self._spikes, split.count))
@@ -91,10 +89,14 @@ class Alternation:
             count = split.count
         return split if count and split.count == count else None
 
-    def _widest_gap(self, strength: Floats) -> int:
-        """How many of the falling strengths lie above the widest gap; 0 if there is no clear one."""
+    def _widest_gap(self, strength: Floats, count: int) -> int:
+        """How many strengths after the first `count` lie above the widest gap; 0 if there is no clear one.
+
+        Beside factors that are known, a smooth field's own top mode stands out a little, so the gap must be wider.
+        """
+        strength = strength[count : (self._most if count else self.n_spikes) + 1]
         ratios = strength[:-1] / np.maximum(strength[1:], self.noise_edge)
-        return int(np.argmax(ratios)) + 1 if len(ratios) and ratios.max() > _ABOVE_NOISE else 0
+        return int(np.argmax(ratios)) + 1 if len(ratios) and ratios.max() > _ABOVE_NOISE ** (2 if count else 1) else 0
 
     def remainder(self, split: Split) -> tuple[SampleCorrelation, Floats]:
         """The correlation that the factors leave, and each column's remaining deviation."""
