@@ -61,7 +61,7 @@ def partial_correlations(variables: Floats, pairs: Pairs) -> tuple[Floats, Float
     units = np.sqrt(np.divide(variance[neighbour], variance[node], out=np.zeros(n_arcs), where=known)) / 2
     forward, backward = np.split(slope * units, 2)
     # A pair's influence has four terms: through its two slopes, and through its two residual variances.
-    through_variances = ([-1, 1] * (forward - backward)[:, None] / 2 / variance[pairs]).T.ravel()
+    through_variances = (np.outer(forward - backward, [-1, 1]) / 2 / variance[pairs]).T.ravel()
     places = np.arange(2 * n_arcs) % max(len(pairs), 1), np.concatenate([np.argsort(order), n_arcs + node])
     mixing = sp.csr_array((np.concatenate([units, through_variances]), places), (len(pairs), len(terms)))
     return forward + backward, mixing @ terms

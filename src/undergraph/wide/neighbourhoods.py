@@ -206,9 +206,9 @@ class Search:
         log_odds = self._log_odds(active, offset, prior)
         moves_made = np.zeros(len(active), np.int8)
         watched, complete = np.arange(len(active)), False
-        checked_at = max(np.count_nonzero(self.is_edge), 2 * self.n_nodes)
+        checked_at = max(int(np.count_nonzero(self.is_edge)), 2 * self.n_nodes)
         while not self.abandoned:
-            if (n_edges := np.count_nonzero(self.is_edge)) > min(_RAPID_GROWTH * checked_at, self.max_edges):
+            if (n_edges := int(np.count_nonzero(self.is_edge))) > min(_RAPID_GROWTH * checked_at, self.max_edges):
                 checked_at = n_edges
                 if self._abandons():
                     break
