@@ -1,6 +1,7 @@
 """Columns and rows that carry nothing of their own."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import undergraph as ug
@@ -150,3 +151,12 @@ def test_rounding_variance_is_the_error_of_the_rounding(decimals):
     exact = np.random.default_rng(0).normal(0, 20, 4000)
     assert rounding_variance(exact.round(decimals)) == pytest.approx(np.var(exact.round(decimals) - exact), rel=0.1)
     assert rounding_variance(exact) < 1e-25
+
+
+def test_overlapping_sums_give_up_the_same_columns_in_any_order_of_rows():
+    rng = np.random.default_rng(3)
+    table = pd.DataFrame(rng.standard_normal((300, 4)) * [1, 1.2, 0.8, 0.9], columns=["a", "b", "off a", "off b"])
+    table["sale a"], table["sale b"] = table.a - table["off a"], table.b - table["off b"]
+    table["list gap"], table["sale gap"] = table.a - table.b, table["sale a"] - table["sale b"]
+    given_up = {frozenset(ug.fit(table.iloc[rng.permutation(300)].reset_index(drop=True)).set_aside) for _ in range(8)}
+    assert [len(columns) for columns in given_up] == [4]

@@ -54,7 +54,9 @@ def relations(matrix: Floats, targets: Ints, others: Ints) -> Iterator[Relation]
 
 def relations_by_rank(matrix: Floats, is_exact: Callable[[Relation], bool]) -> list[Relation]:
     """Relations of any length, from a pivoted Cholesky factor. It needs `SPARE_ROWS`."""
-    triangle, pivots, rank, _ = dpstrf(matrix, tol=EXACT, lower=True)
+    # The diagonal is all ties, which rounding would break. A slight scaling puts the least correlated columns first.
+    units = 1 - 1e-6 * np.vecdot(matrix, matrix) / len(matrix)
+    triangle, pivots, rank, _ = dpstrf(matrix * units * units[:, None], tol=EXACT, lower=True)
     clear = int(np.count_nonzero(triangle.diagonal()[:rank] ** 2 > SUSPECT))
     for size in (rank, clear):
         if 0 < size < len(matrix):
