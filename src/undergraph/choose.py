@@ -16,7 +16,7 @@ MAX_DENSITY = 0.6
 _REPLACEMENT = 1.5
 """The edges that a true filter removes are weak echoes of its paths. One that removes sizeable edges, as it can on a
 band, a clique or a DAG, gets no credit for an edge whose squared weight is 2/3 of the mean."""
-_TRADING = 36.0
+_TRADING = 9.0
 """At a node that keeps an edge, a loading may only stand in for other edges, as on a smooth field or among ratings
 of one thing. On real tables such factors gain up to 7 a node, and drop about half of the graph's squared weights."""
 
@@ -47,7 +47,7 @@ class Candidate:
     replaced_price: float = 0.0
     """For a filter: the price of the Markov graph, times the share of its squared weights that the filter drops."""
     n_traded: float = 0.0
-    """For common factors: the nodes with edges beside them, times the squared share of the graph that they drop."""
+    """For common factors: the nodes with edges beside them, counted in full once they drop half of the graph."""
 
     def cost(self, n_samples: float) -> float:
         """The deviance, plus twice the log prior odds against the edges and the other parameters.

@@ -158,5 +158,5 @@ def test_overlapping_sums_give_up_the_same_columns_in_any_order_of_rows():
     table = pd.DataFrame(rng.standard_normal((300, 4)) * [1, 1.2, 0.8, 0.9], columns=["a", "b", "off a", "off b"])
     table["sale a"], table["sale b"] = table.a - table["off a"], table.b - table["off b"]
     table["list gap"], table["sale gap"] = table.a - table.b, table["sale a"] - table["sale b"]
-    given_up = {frozenset(ug.fit(table.iloc[rng.permutation(300)].reset_index(drop=True)).set_aside) for _ in range(8)}
+    given_up = {frozenset(prepare(table.to_numpy()[rng.permutation(300)], range(8)).set_aside) for _ in range(8)}
     assert [len(columns) for columns in given_up] == [4]
