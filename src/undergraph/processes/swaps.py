@@ -29,9 +29,8 @@ def settle_swaps(fit: ProcessFit, prior: EdgePrior) -> tuple[ProcessFit, Floats,
     for turn in range(_MOST_TRIALS):
         rival_odds[:] = 0
         trials = _exchanges(fit, prior) + ([] if turn else _without_odd_signs(fit, prior))
-        if not trials:
+        if not trials or np.isinf(own := _cost(fit, prior)):
             break
-        own = _cost(fit, prior)
         losses = np.array([_cost(other, prior) - own for other in trials])
         if losses.min() < -0.1:
             fit = trials[losses.argmin()]
@@ -56,7 +55,10 @@ def _cost(fit: ProcessFit, prior: EdgePrior) -> float:
     share, mean, variance = prior.slab[part].T
     # In units of the slab, the weights' covariance has these eigenvalues. Rounding can make some negative.
     unit = tableau.unit / np.sqrt(variance)
-    noise, axes = np.linalg.eigh(-tableau.matrix * unit * unit[:, None])
+    covariance = -tableau.matrix * unit * unit[:, None]
+    if not np.isfinite(covariance).all():  # The data do not identify this graph's weights.
+        return np.inf
+    noise, axes = np.linalg.eigh(covariance)
     noise, gaps = np.maximum(noise, 1e-12), (weight - mean) / np.sqrt(variance) @ axes
     fitting = np.sum(gaps**2 / (1 + noise) + np.log1p(1 / noise))
     return float(fit.deviance + fitting - 2 * np.sum(np.log(share + 1e-300) + prior.log_odds))
