@@ -18,7 +18,7 @@ _REPLACEMENT = 1.5
 band, a clique or a DAG, gets no credit for an edge whose squared weight is 2/3 of the mean."""
 _TRADING = 9.0
 """At a node that keeps an edge, a loading may only stand in for other edges, as on a smooth field or among ratings
-of one thing. On real tables such factors gain up to 7 a node, and drop about half of the graph's squared weights."""
+of one thing. On real tables such factors gain up to 7 a node, and drop a third or more of the squared weights."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Candidate:
     replaced_price: float = 0.0
     """For a filter: the price of the Markov graph, times the share of its squared weights that the filter drops."""
     n_traded: float = 0.0
-    """For common factors: the nodes with edges beside them, counted in full once they drop half of the graph."""
+    """For common factors: the nodes with edges beside them, counted in full once they drop a third of the graph."""
 
     def cost(self, n_samples: float) -> float:
         """The deviance, plus twice the log prior odds against the edges and the other parameters.

@@ -51,8 +51,12 @@ class GoodnessOfFit:
 
     @property
     def is_contradicted(self) -> bool:
-        """Whether the model fails its test by more than edges too weak to find would explain."""
-        return not self.fits and self.ratio > 1.2
+        return not self.fits and self.is_loose
+
+    @property
+    def is_loose(self) -> bool:
+        """Whether the lack of fit is more than edges too weak to find would explain."""
+        return self.ratio > 1.2
 
 
 @dataclass(frozen=True)

@@ -165,9 +165,26 @@ def test_classes_far_apart_are_not_ranked():
 
 def test_independent_states_in_time_are_not_linked():
     rng = np.random.default_rng(6)
-    table = pd.DataFrame(LETTERS[np.repeat(rng.integers(3, size=(50, 4)), 30, axis=0)])
+    table = pd.DataFrame(LETTERS[np.repeat(rng.integers(3, size=(50, 4)), rng.integers(20, 40, 50), axis=0)])
     assert not edges(ug.fit(table))
     assert edges(ug.fit(table, time=False))
+
+
+@pytest.mark.parametrize("shift", [3, 8])
+def test_a_skewed_number_with_classes_far_apart_lends_its_neighbour_no_edge(shift):
+    rng = np.random.default_rng(shift)
+    site = rng.integers(3, size=2000)
+    level = shift * site + rng.normal(size=2000)
+    found = ug.fit(pd.DataFrame({"site": LETTERS[site], "dose": np.exp(level), "next": rng.normal(level, 2)}))
+    assert edges(found) == {("site", "dose"), ("dose", "next")}
+
+
+@pytest.mark.parametrize(("n_columns", "copies"), [(4, 5), (12, 5), (12, np.arange(100) % 8 + 1)])
+def test_copied_rows_of_labels_count_once(n_columns, copies):
+    rng = np.random.default_rng(n_columns)
+    found = ug.fit(pd.DataFrame(LETTERS[rng.permutation(rng.integers(4, size=(100, n_columns)).repeat(copies, 0))]))
+    assert found.diagnostics.n_rows == 100
+    assert not edges(found)
 
 
 def test_a_category_may_shift_hundreds_of_numbers():

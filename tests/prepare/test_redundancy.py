@@ -103,6 +103,18 @@ def test_repeated_rows_of_discrete_data_all_count():
     assert prepare(answers, range(5)).n_rows == 900
 
 
+def test_copied_answers_count_once():
+    rng = np.random.default_rng(0)
+    answers = rng.integers(5, size=(100, 12)).repeat(rng.integers(1, 9, 100), axis=0)
+    assert prepare(rng.permutation(answers), range(12)).n_rows == 100
+
+
+def test_answers_that_agree_closely_all_count():
+    rng = np.random.default_rng(0)
+    answers = np.cumsum(rng.random((2000, 25)) < 0.05, axis=1) % 2
+    assert prepare(answers, range(25)).n_rows == 2000
+
+
 def test_rows_of_zeros_all_count():
     rng = np.random.default_rng(0)
     rain = rng.exponential(size=(900, 2)) * (rng.random((900, 2)) < 0.1)

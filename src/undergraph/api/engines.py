@@ -128,7 +128,9 @@ class Engines:
         markov = self.markov_attempt
         if len(markov.pairs) < 2 or self.is_patched:
             return False
-        return markov.goodness_of_fit is None or not markov.goodness_of_fit.fits or may_hide_a_filter(markov)
+        test = markov.goodness_of_fit
+        is_cautious = self.n_nodes > SMALL_NODES  # That test passes much that the exact one would not.
+        return test is None or not test.fits or (is_cautious and test.is_loose) or may_hide_a_filter(markov)
 
     @property
     def hints_at_a_filter(self) -> bool:

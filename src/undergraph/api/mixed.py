@@ -15,14 +15,16 @@ import pandas as pd
 
 from undergraph.api.assemble import assemble
 from undergraph.api.options import restricted
-from undergraph.api.request import Request, allowed_joins, beyond_joins
+from undergraph.api.request import Request, allowed_joins, beyond_joins, some_rows
 from undergraph.arrays import Floats, Ints, Pairs, locate, pairs_from_keys, undirected_keys
 from undergraph.errors import InputError, spell
 from undergraph.limits import NUMBERS_AT_ONCE
 from undergraph.memory import free_memory
-from undergraph.mixed import Links, among, has_two_values, pooled_levels, ranks_blur_classes, wanders
+from undergraph.mixed import Links, among, has_two_values, pooled_levels, scales_for_classes, wanders
 from undergraph.model import Model
 from undergraph.prepare import Rows, prepare_rows
+from undergraph.prepare.copies import copied_rows
+from undergraph.prepare.rows import COPIED
 from undergraph.prepare.shares import stand_in
 from undergraph.present.names import edge_ends
 from undergraph.present.nodes import node_figures
@@ -32,7 +34,7 @@ from undergraph.selection import cut
 from undergraph.tables import Table
 from undergraph.tables.columns import dense
 from undergraph.tables.lazy import take_columns
-from undergraph.wording import list_names
+from undergraph.wording import counted, list_names
 
 MAX_NOMINAL, MAX_LEVELS = 3000, 12_000
 """The most nominal columns, and levels in all. Time and memory grow with the squares of both."""
@@ -46,6 +48,7 @@ def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
     nominal = np.flatnonzero(np.array(table.kinds or ()) == "nominal")
     numeric = np.delete(np.arange(len(table.names)), nominal)
     _check_size(table, nominal)
+    table, steps = _without_copies(table, nominal, numeric) if request.transform else (table, ())
     stored = _stored_recipe(request.like, nominal)
     codes = dense(take_columns(table.values, nominal))
     names = tuple(table.names[at] for at in numeric)
@@ -93,8 +96,8 @@ def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
     recipe |= {"scores": scores and scores.recipe.to_json(), "numbers": inner and inner.recipe}
     result = assemble(
         table.names, cut(_estimate(links, inner, numeric, len(table.names)), options.fdr),
-        replace(known, n_rows=len(rows), set_aside=aside), joins=joins, kinds=table.kinds, recipe=recipe,
-        factor_loadings=loadings,
+        replace(known, n_rows=len(rows), set_aside=aside, steps=steps + known.steps), joins=joins, kinds=table.kinds,
+        recipe=recipe, factor_loadings=loadings,
     )  # fmt: skip
     return replace(result, level_effects=_level_effects(result, table, links, codes[rows].T[varies]))
 
@@ -111,6 +114,13 @@ def _check_size(table: Table, nominal: Ints) -> None:
         raise InputError(
             f"{n_rows:,} rows of {n_levels:,} levels need {needed / 1e9:.1f} GB, which is more than is free. {remedy}"
         )
+
+
+def _without_copies(table: Table, nominal: Ints, numeric: Ints) -> tuple[Table, tuple[str, ...]]:
+    cells = dense(take_columns(table.values, np.append(nominal, numeric[:NUMBERS_AT_ONCE]))).T
+    if not (copied := copied_rows(cells, whole=table.covariates is None)[0]).any():
+        return table, ()
+    return some_rows(table, np.flatnonzero(~copied)), (f"Left out {counted(int(copied.sum()), 'row')} {COPIED}.",)
 
 
 def _stored_recipe(like: Recovery | None, nominal: Ints) -> dict[str, Any]:
@@ -142,8 +152,22 @@ def _scores(request: Request, numbers: Table, codes: Floats, options: Options) -
     is_settled = request.like or not ranked.recipe.ranked or ranked.recipe.shares
     if is_settled or len(numbers.names) > NUMBERS_AT_ONCE or has_two_values(ranked.values).all():
         return ranked
-    plain = prepare_rows(numbers.values, numbers.names, **settings | {"like": replace(ranked.recipe, ranked=())})
-    return plain if ranks_blur_classes(codes[ranked.source].T, plain.values, ranked.values) else ranked
+
+    def following(**decisions: Any) -> Rows:
+        return prepare_rows(numbers.values, numbers.names, **settings | {"like": replace(ranked.recipe, **decisions)})
+
+    active, plain = ranked.active, following(ranked=())
+    if len(plain.active) != len(active):
+        return ranked
+    raw = np.where(np.isnan(plain.values), np.nan, dense(numbers.values)[ranked.source][:, active].T)
+    unranked, logged = scales_for_classes(codes[ranked.source].T, raw, plain.values, ranked.values)
+    if not unranked.any():
+        return ranked
+    chosen = active if ranked.recipe.ranked is True else np.array(ranked.recipe.ranked)
+    return following(
+        ranked=tuple(np.setdiff1d(chosen, active[unranked]).tolist()),
+        logged=ranked.recipe.logged or tuple(active[logged].tolist()),
+    )
 
 
 def _aligned(numbers: Table, scores: Rows | None) -> tuple[Ints, Floats]:

@@ -55,7 +55,7 @@ def candidate(fit: Fitted, incumbent: Fitted, alternation: Alternation) -> Candi
         priced,
         n_parameters=priced.n_parameters + remainder.n_factors * engines.n_nodes,
         saving=loadings_saving(remainder.split.factors, remainder.deviation, engines.correlation.n_samples),
-        n_traded=n_linked * min(2 * _dropped_share(incumbent.estimate, estimate), 1) ** 2,
+        n_traded=n_linked * min(3 * _dropped_share(incumbent.estimate, estimate), 1) ** 2,
     )
 
 

@@ -49,19 +49,6 @@ def has_two_values(numbers: Floats) -> Mask:
     return ~np.any((numbers > low) & (numbers < high), axis=1)
 
 
-def ranks_blur_classes(codes: Floats, plain: Floats, ranked: Floats) -> bool:
-    """Whether categories explain the numbers better than their ranks, by Schwarz's price for each number.
-
-    Ranks straighten a skewed column, but they bend one that is a mixture of classes far apart, and the bend comes
-    back as false edges. Each number is credited -log(1 - R^2) with its best category, or column of two values.
-    """
-    columns = [*codes, *(np.sign(values) / 2 + 0.5 for values in plain[has_two_values(plain)])]
-    classes = np.array([pooled_levels(column) for column in columns])
-    design = Design(classes[classes.max(axis=1) > 0], plain[:0])
-    gains = [-np.log1p(RIDGE - design.traces_with(numbers).max(axis=1, initial=0)).sum() for numbers in (plain, ranked)]
-    return bool(design.n_samples * (gains[0] - gains[1]) > len(plain) * np.log(design.n_samples))
-
-
 class Design:
     """The blocks of all nodes with their correlation matrix. The nominal nodes come first.
 

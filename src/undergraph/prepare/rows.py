@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from undergraph.arrays import Floats, Ints, Mask, distinct, run_starts
+from undergraph.arrays import Floats, Ints, Mask, run_starts
 from undergraph.errors import InputError
 from undergraph.prepare.columns import LEAST_ROWS, Workspace
+from undergraph.prepare.copies import copied_rows
 from undergraph.wording import counted
 
-_FEW = 15
+COPIED = "that repeat earlier ones exactly"
 
 
 def arrange(work: Workspace, segments: Ints | None, ticks: Ints | None, covariates: Floats | None) -> None:
@@ -51,42 +52,12 @@ def _drop_rows(work: Workspace, unwanted: Mask, why: str, follows: Mask | None =
     work.measure_ranges()
 
 
-def find_repeated_rows(work: Workspace) -> bool:
-    """Whether rows recur that are too finely measured to do so by chance. A repeat then adds no evidence.
-
-    The typical column must tell half of the distinct rows apart, and those must be more than a few.
-    """
-    chosen = work.representatives(most=_FEW)
-    signature = _signature(work, chosen)
-    n_distinct = len(distinct(signature))
-    if n_distinct == work.n_rows or n_distinct < _FEW:
-        return False
-    first = np.unique(signature, return_index=True)[1]
-    fine = np.median([len(np.unique(work.values[column, first])) for column in chosen]) >= n_distinct / 2
-    return bool(fine and _repeats(work)[0].any())
+def find_repeated_rows(work: Workspace, whole: bool) -> bool:
+    return bool(copied_rows(work.values, whole=whole)[0].any())
 
 
-def _repeats(work: Workspace) -> tuple[Mask, Ints]:
-    """The repeats, and each row's first occurrence. A row of common values, such as zeros, may well recur."""
-    _, first, group = np.unique(_signature(work, np.arange(len(work))), return_index=True, return_inverse=True)
-    common = []
-    for column in work.representatives(most=_FEW):
-        _, value, counts = np.unique(work.values[column, first], return_inverse=True, return_counts=True)
-        common.append(counts[value] ** 2 > len(first))
-    return (first[group] < np.arange(work.n_rows)) & (np.mean(common, axis=0) < 0.5)[group], first[group]
-
-
-def drop_repeated_rows(work: Workspace, _: bool) -> None:
-    repeated, originals = _repeats(work)
-    held = repeated & (np.diff(originals, prepend=-1) == 0) & (work.history > 0)  # That does not end a run.
+def drop_repeated_rows(work: Workspace, _: bool, whole: bool) -> None:
+    repeated, content = copied_rows(work.values, whole=whole)
+    held = repeated & (np.diff(content, prepend=-1) == 0) & (work.history > 0)  # That does not end a run.
     follows = (np.diff(np.cumsum(~held)[~repeated], prepend=-1) == 1) & (work.history[~repeated] > 0)
-    _drop_rows(work, repeated, "that repeat earlier ones exactly", follows)
-
-
-def _signature(work: Workspace, chosen: Ints) -> Floats:
-    """A sum of each row's scores in the chosen columns, with weights that no whole numbers relate."""
-    found, signature = work.survey(), np.zeros(work.n_rows)
-    for column, weight in zip(chosen, np.cos(np.arange(len(chosen))) / found.deviation[chosen], strict=True):
-        cells = np.subtract(work.values[column], found.mean[column], dtype=float)
-        signature += weight * (np.nan_to_num(cells) if work.gaps else cells)
-    return signature
+    _drop_rows(work, repeated, COPIED, follows)
