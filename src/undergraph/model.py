@@ -21,6 +21,8 @@ class Model:
     n_factors: int = 0
     exact: bool = True
     """False where the data contradict the model, so that its own error widens the null."""
+    keeps_clear_edges: bool = False
+    """For a model that is not exact: whether the clear edges of the Markov graph stay, whatever their sign."""
     lags: int = 0
     rivals: tuple[tuple[str, str], ...] = ()
     """Each model that was considered and lost: its name, and the reason."""

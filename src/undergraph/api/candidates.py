@@ -44,6 +44,9 @@ class Candidates:
             estimate = engines.filter(Form(model.family, model.operator, degree), start)
         elif model.exact:
             estimate = engines.markov(start, tested=False)
+        elif model.keeps_clear_edges:
+            estimate = engines.with_clear_edges(engines.markov(start, tested=False))
+            return with_model(Fitted(remainder, estimate), model.kind, exact=False, clear=True)
         return with_model(Fitted(remainder, estimate or engines.sign_consistent), model.kind, exact=bool(estimate))
 
     def best(self, method: str, n_factors: int | None) -> Fitted:
@@ -54,7 +57,8 @@ class Candidates:
             if winner.remainder is not given or winner.filter.family != "markov" or not given.engines.markov_flaw:
                 return with_model(winner, "covariance", losers=losers)
             losers = (("an exact Markov model", given.engines.markov_flaw), *losers)
-            return with_model(Fitted(given, given.engines.approximate()), "covariance", exact=False, losers=losers)
+            approximate, clear = Fitted(given, given.engines.approximate()), given.engines.is_only_in_doubt
+            return with_model(approximate, "covariance", exact=False, clear=clear, losers=losers)
         if n_factors is None and self._hints_at_factors(given):
             given = self._winner(given, factors=True)[0].remainder
         if method == "tree":

@@ -6,14 +6,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
+from undergraph.arrays import Floats, pair_keys
 from undergraph.choose import MAX_DENSITY
 from undergraph.covariance import SampleCorrelation
 from undergraph.likelihood import fit_filter_likelihood, fit_markov_likelihood, shape_score
 from undergraph.likelihood.model import Form
 from undergraph.limits import DENSE_EDGES, DENSE_NODES, SMALL_NODES, TINY_NODES, UNAIDED_NODES
 from undergraph.problem import GraphEstimate, Options
-from undergraph.wide.markov import Screen, fit_markov, is_patched
+from undergraph.wide.markov import CLEAR_Z, Screen, fit_markov, is_patched
 from undergraph.wide.sign_consistent import fit_sign_consistent
 from undergraph.wide.tree import fit_tree
 from undergraph.wide.whitening import echo_agreement, fit_whitened, markov_misfit, may_hide_a_filter
@@ -21,8 +23,11 @@ from undergraph.wide.whitening import echo_agreement, fit_whitened, markov_misfi
 _SHAPE_Z = 4.5
 _ROWS_PER_NODE = 4
 """With fewer for each node up to `TINY_NODES`, the edges say nothing of a filter, and no test of the fit can fail."""
-_MAX_DOUBTFUL_SHARE = 0.0625
-"""With doubtful edges at more of the pairs than this, a few rows more or fewer redraw much of the graph."""
+_MAX_LOST_SHARE = 0.012
+"""Where fresh rows would lose edges at more of the pairs than this, a few rows more or fewer redraw the graph."""
+_KEPT_Z = 3
+"""About the least z-score of an edge among a few dozen columns."""
+_IN_DOUBT = "so many of its edges are in doubt that absent links cannot be told from weak ones"
 _MIXED_ECHOES = -0.15, 0.4
 """The range of `echo_agreement` in which no simulated filter lies, and most real tables do."""
 
@@ -35,10 +40,9 @@ def edge_budget(n_plainer: int, spare: int = 20) -> float:
     return 1.3 * n_plainer + spare
 
 
-def n_doubtful(graph: GraphEstimate) -> int:
-    """The edges that other rows of the same kind might well lose."""
-    assert graph.probability is not None
-    return int(np.count_nonzero(graph.probability < 0.999))
+def _z_scores(graph: GraphEstimate) -> Floats:
+    assert graph.std_error is not None
+    return np.abs(graph.weight) / np.maximum(graph.std_error, 1e-12)
 
 
 class Engines:
@@ -74,7 +78,8 @@ class Engines:
     def markov_flaw(self) -> str:
         """Why the Markov graph cannot be taken as exact; empty if it can."""
         markov, test = self.markov_attempt, self.markov_attempt.goodness_of_fit
-        if self.is_patched:
+        is_tested = test and test.fits and self.n_nodes < TINY_NODES and len(markov.pairs) < MAX_DENSITY * self.n_pairs
+        if self.is_patched and not is_tested:
             return "many of its edges only trim correlations that its paths overshoot"
         if test is None:
             return "its graph is dense"
@@ -82,9 +87,14 @@ class Engines:
             return f"its lack of fit is {test.ratio:.1f} times the noise"
         if self._has_few_rows and len(markov.pairs) > self.n_nodes:
             return "there are too few rows to test it"
-        if n_doubtful(markov) > 1 + _MAX_DOUBTFUL_SHARE * self.n_pairs:
-            return "so many of its edges are in doubt that absent links cannot be told from weak ones"
-        return ""
+        # A fresh z-score differs from the present one with variance 2.
+        lost = ndtr((_KEPT_Z - _z_scores(markov)) / math.sqrt(2)).sum()
+        return _IN_DOUBT if lost > 0.5 + _MAX_LOST_SHARE * self.n_pairs else ""
+
+    @property
+    def is_only_in_doubt(self) -> bool:
+        """Whether the Markov graph's one flaw is its weak edges, so that its clear ones can be trusted."""
+        return self.markov_flaw == _IN_DOUBT
 
     @cached_property
     def sign_consistent(self) -> GraphEstimate:
@@ -93,10 +103,19 @@ class Engines:
     def approximate(self) -> GraphEstimate:
         """The sign-consistent graph, allowing also for misfit that has the correlations' own sign."""
         test = self.markov_attempt.goodness_of_fit
+        if self.is_only_in_doubt:
+            return self.with_clear_edges(self.markov_attempt)
         if test is None or not test.is_contradicted:
             return self.sign_consistent
         found = fit_sign_consistent(self.correlation, self.options, self._screen, test.ratio)
         return replace(found, goodness_of_fit=found.goodness_of_fit or test)
+
+    def with_clear_edges(self, markov: GraphEstimate) -> GraphEstimate:
+        """The sign-consistent graph, and those clear edges of a Markov graph that it lacks."""
+        plain = self.sign_consistent
+        clear = markov.pairs[(_z_scores(markov) > CLEAR_Z) & ~np.isin(pair_keys(markov.pairs), pair_keys(plain.pairs))]
+        options = replace(self.options, required=np.vstack([self.options.required, clear]))
+        return fit_sign_consistent(self.correlation, options, self._screen) if len(clear) else plain
 
     def polished(self, markov: GraphEstimate) -> GraphEstimate:
         """A Markov graph at its maximum likelihood, where that is affordable."""

@@ -41,14 +41,15 @@ class Fitted:
         return self.estimate.filter or Filter()
 
 
-def with_model(fit: Fitted, kind: str, *, exact: bool = True, losers: Losers = ()) -> Fitted:
+def with_model(fit: Fitted, kind: str, *, exact: bool = True, clear: bool = False, losers: Losers = ()) -> Fitted:
     """Name the model, and keep its test of fit only where that could have failed."""
     estimate, known, test = fit.estimate, fit.filter, fit.estimate.goodness_of_fit
     graph = "a forest" if kind == "tree" else known.name
-    graph = graph if exact else "approximately Markov, with each edge held to the sign of its correlation"
+    if not exact:
+        graph = f"approximately Markov, with each {'weak ' * clear}edge held to the sign of its correlation"
     model = Model(
         fit.remainder.named(graph), kind, known.family, known.operator, len(known.coefficients),
-        fit.remainder.n_factors, exact, rivals=losers,
+        fit.remainder.n_factors, exact, clear, rivals=losers,
     )  # fmt: skip
     if known.family != "markov" or not exact:
         known = replace(known, markov_rejected=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from undergraph.api.engines import Engines, edge_budget, n_doubtful
+from undergraph.api.engines import Engines, edge_budget
 from undergraph.api.fits import Fitted
 from undergraph.arrays import pair_keys
 from undergraph.choose import Candidate
@@ -37,7 +37,7 @@ def candidate(fit: Fitted, incumbent: Fitted, alternation: Alternation) -> Candi
         edge_price=_price(estimate, engines),
     )
     markov = engines.markov_attempt
-    if fit is not incumbent and engines.n_nodes < TINY_NODES and n_doubtful(estimate) > len(estimate.pairs) / 4 + 1:
+    if fit is not incumbent and engines.n_nodes < TINY_NODES and _n_doubtful(estimate) > len(estimate.pairs) / 4 + 1:
         return replace(priced, abandoned="too many of its few edges are in doubt to identify it")
     if not is_markov and priced.n_pairs - priced.n_edges - priced.n_parameters < _LEAST_SPARE_PAIRS:
         return replace(priced, abandoned="too few pairs are left to test it")
@@ -57,6 +57,11 @@ def candidate(fit: Fitted, incumbent: Fitted, alternation: Alternation) -> Candi
         saving=loadings_saving(remainder.split.factors, remainder.deviation, engines.correlation.n_samples),
         n_traded=n_linked * min(3 * _dropped_share(incumbent.estimate, estimate), 1) ** 2,
     )
+
+
+def _n_doubtful(graph: GraphEstimate) -> int:
+    assert graph.probability is not None
+    return int(np.count_nonzero(graph.probability < 0.999))
 
 
 def _deviance(fit: Fitted, incumbent: Fitted, alternation: Alternation) -> float:
