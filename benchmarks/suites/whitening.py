@@ -116,14 +116,20 @@ def intervals(settings: Settings) -> Iterator[Row]:
     run's weights share the error of their unit, so the verdict counts runs, not edges.
     """
     for name in settings.pick([name for name in FILTERS if name != "markov"], ["moving-average"]):
-        shares = []
-        for run in range(settings.pick(4 if name in _PLAIN_FILTERS else 8, 2)):
-            truth = filtered(name, n_nodes=450, n_samples=3000, rng=settings.rng("coverage", name, run))
-            edges = ug.fit(truth.samples).edges
-            true = truth.adjacency[edges.source.to_numpy(int), edges.target.to_numpy(int)]
-            shares.append(np.mean((abs(edges.weight - true) < 1.96 * edges.std_error)[true != 0]))
-        measured = f"cover {np.mean(shares):.1%} ({min(shares):.0%} to {max(shares):.0%} in {len(shares)} runs)"
-        yield Row(name, measured, "92 to 98%", verdict(*mean_interval(shares), 0.92, 0.98))
+        runs = range(settings.pick({"noisy-field": 40}.get(name, 6 if name in _PLAIN_FILTERS else 16), 2))
+        truths = (filtered(name, n_nodes=450, n_samples=3000, rng=settings.rng("coverage", name, run)) for run in runs)
+        yield _coverage_row(name, [_coverage(ug.fit(truth.samples), truth.adjacency) for truth in truths])
+
+
+def _coverage(result: ug.Recovery, adjacency: sp.csr_array | np.ndarray) -> float:
+    edges = result.edges
+    true = adjacency[edges.source.to_numpy(int), edges.target.to_numpy(int)]
+    return float(np.mean((abs(edges.weight - true) < 1.96 * edges.std_error)[true != 0]))
+
+
+def _coverage_row(case: str, shares: list[float]) -> Row:
+    measured = f"cover {np.mean(shares):.1%} ({min(shares):.0%} to {max(shares):.0%} in {len(shares)} runs)"
+    return Row(case, measured, "92 to 98%", verdict(*mean_interval(shares), 0.92, 0.98))
 
 
 def hubs(settings: Settings) -> Iterator[Row]:
@@ -132,19 +138,21 @@ def hubs(settings: Settings) -> Iterator[Row]:
     Barabasi-Albert graphs of 600 nodes and two edges a node, with covariance exp(-8 L / largest eigenvalue) and 5000
     samples. The peer is the covariance's logarithm, cut where it makes the fewest errors, which needs the truth.
     """
-    ours, logarithm = [], []
-    for run in range(settings.pick(12, 2)):
+    ours, logarithm, shares = [], [], []
+    for run in range(settings.pick(40, 2)):
         rng = settings.rng("hubs", run)
         edges = nx.to_numpy_array(nx.barabasi_albert_graph(600, 2, seed=rng))
         values, vectors = np.linalg.eigh(np.diag(edges.sum(axis=1)) - edges)
         samples = rng.standard_normal((5000, 600)) @ (vectors * np.exp(-4 * values / values[-1])).T
-        ours.append(compare(ug.fit(samples), edges).errors)
+        ours.append(compare(result := ug.fit(samples), edges).errors)
+        shares.append(_coverage(result, edges * 8 / values[-1]))
         values, vectors = np.linalg.eigh(np.cov(samples.T))
         upper = np.triu_indices(600, 1)
         ranked = edges[upper][np.argsort(-np.abs((vectors * np.log(values)) @ vectors.T)[upper])]
         logarithm.append(ranked.sum() + np.cumsum(1 - 2 * ranked).min())
     peer = f"logarithm at its best cut: {np.mean(logarithm):.1f}"
     yield replace(errors_row(f"{len(ours)} graphs", ours, 5), peers=peer, behind=np.mean(ours) > np.mean(logarithm))
+    yield _coverage_row("95% intervals", shares)
 
 
 def route_changes(settings: Settings) -> Iterator[Row]:

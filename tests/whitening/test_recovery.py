@@ -156,7 +156,12 @@ def test_diffusion_on_a_laplacian_with_hubs():
     graph = nx.barabasi_albert_graph(450, 2, seed=0)
     values, vectors = np.linalg.eigh(nx.laplacian_matrix(graph).toarray())
     samples = np.random.default_rng(0).standard_normal((5000, 450)) @ (vectors * np.exp(-4 * values / values[-1])).T
-    assert compare(ug.fit(samples), nx.to_numpy_array(graph)).errors <= 5
+    result = ug.fit(samples)
+    assert compare(result, nx.to_numpy_array(graph)).errors <= 5
+    edges, hubs = result.edges, [node for node, degree in graph.degree if degree > 20]
+    at_hubs = edges[edges.source.isin(hubs) | edges.target.isin(hubs)]
+    assert at_hubs.weight.mean() == pytest.approx(8 / values[-1], rel=0.1)
+    assert np.mean(abs(edges.weight - 8 / values[-1]) < 1.96 * edges.std_error) > 0.9
 
 
 def test_evidence_for_absent_pairs_is_standard_normal_and_shows_a_forbidden_edge():

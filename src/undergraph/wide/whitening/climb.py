@@ -16,6 +16,7 @@ from undergraph.wide.whitening.model import Model
 from undergraph.wide.whitening.pairs import two_step_keys
 from undergraph.wide.whitening.residuals import Residuals, Samples
 from undergraph.wide.whitening.solve import solve
+from undergraph.wide.whitening.valley import has_valley, moved_along, shape_step
 
 _MAX_ROUNDS = 12
 _MAX_SCREENS = 3
@@ -78,7 +79,15 @@ class Climb:
         """On a Laplacian, shape and weights trade off along a long valley, in which small errors hide long steps."""
         if self.model.operator == "laplacian":
             self._fit(self.model, 0.02, 12)
+            for _ in range(_MAX_SCREENS):
+                self._follow_valley(0.5)
         return self
+
+    def _follow_valley(self, least_z: float) -> None:
+        if has_valley(self.model) and self.error < _FAR_OUT:
+            step, error = shape_step(self.survey, self.samples.n_samples)
+            if abs(step) > least_z * error:
+                self._fit(moved_along(self.model, step), *_FINE)
 
     def _fit(self, model: Model, tolerance: float, max_passes: int) -> None:
         solved, self.error = solve(self.samples, model, tolerance, max_passes)
@@ -107,11 +116,14 @@ class Climb:
         model, density, residual = self.model, self.survey.density, self.survey.spectral
         price, weight = self.samples.coefficient_price, self.samples.spectral_weight(model)
         curve = model.curve
+        if has_valley(model) and curve.complexity == 0 and self.error > _FAR_OUT and self.rounds < _MAX_ROUNDS // 2:
+            return None  # What unsolved equations leave says nothing of the family.
         if curve.complexity == 0 and weight * residual @ residual < price and curve.margin(*model.interval) > 0:
             return None
         found = rivals(curve, density, curve.coordinates(density) + residual, weight)
-        # A quartic can mimic any curve where most eigenvalues lie, so the families with a pole get their turn first.
-        early = model.operator == "laplacian" and self.rounds < _MAX_ROUNDS // 2
+        # A quartic can mimic any curve where most eigenvalues lie, so the families with a pole keep their turn
+        # for the first rounds, and for as long as they fit.
+        early = model.operator == "laplacian" and (self.rounds < _MAX_ROUNDS // 2 or self.goodness_of_fit.fits)
         best = min(found[:2] if early else found, key=lambda rival: rival.deviance + price * rival.curve.complexity)
         same = best.curve.family == curve.family and len(best.curve.coefficients) == len(curve.coefficients)
         return None if same else best.curve
@@ -126,6 +138,7 @@ class Climb:
     def _advance(self) -> None:
         if self.error > _FAR_OUT:
             self._fit(self.model, *_ROUGH)
+        self._follow_valley(2)
         curve, n_edges = self._better_curve() if self.rounds < _MAX_ROUNDS - 2 else None, len(self.model.weights)
         if curve is not None:
             self._fit(replace(self.model, curve=curve), *_ROUGH)

@@ -63,6 +63,8 @@ def _best_trial(samples: Samples, graph: GraphEstimate) -> Climb:
     trials = [first.run(rounds[first])]
     if first.model.curve.complexity > 0 or not first.goodness_of_fit.fits:
         trials.append(second.run(rounds[second]))
+    if sharp and not any(map(_is_plain, trials)):  # Hubs can make a Laplacian's diffusion look sharp.
+        trials.append(Climb(samples, starts.diffusion(support, weights, "laplacian"), pool).run(rounds[laplacian]))
     plain = [trial for trial in trials if _is_plain(trial)]
     return _or_non_monotone(samples, _cheapest(samples, plain or trials), pool)
 

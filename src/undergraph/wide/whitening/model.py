@@ -100,5 +100,17 @@ class Model:
     def on(self, pairs: Pairs, weights: Floats) -> "Model":
         """The same filter on other edges. A Laplacian's units make up for the change of its diagonal."""
         moved = replace(self, support=Support(self.support.n_nodes, pairs), weights=weights)
-        slope = self.curve.terms(np.array([self.axis.centre])).slope[0]
-        return replace(moved, log_scale=self.log_units - slope * (moved.diagonal - self.diagonal) / 2)
+        shift = moved.log_variance() - self.log_variance() if self.operator == "laplacian" else 0
+        return replace(moved, log_scale=self.log_units - shift / 2)
+
+    def log_variance(self) -> Floats:
+        """Of each node before its unit, by the two-point Gauss rule that a Lanczos step from the node gives.
+
+        A hub's own eigenvalue lies far out, so nearly all of its variance is what it shares with its neighbours.
+        """
+        n_nodes, pairs, squares = self.support.n_nodes, self.support.pairs, self.weights**2
+        pull = node_sums(n_nodes, pairs, squares) + 1e-12
+        half_gap = (node_sums(n_nodes, pairs, *(squares * self.diagonal[pairs[:, ::-1]].T)) / pull - self.diagonal) / 2
+        radius = np.sqrt(half_gap**2 + pull)
+        upper, lower = (np.exp(self.curve.terms(self.diagonal + half_gap + end).value) for end in (radius, -radius))
+        return np.log((upper + lower) / 2 - (upper - lower) * half_gap / radius / 2 + 1e-12)

@@ -21,6 +21,7 @@ from undergraph.wide.whitening.model import Model
 from undergraph.wide.whitening.residuals import Samples
 from undergraph.wide.whitening.spectrum import ritz_pairs
 from undergraph.wide.whitening.starts import MAX_NON_MONOTONE_NODES
+from undergraph.wide.whitening.valley import drift, has_valley, shape_step
 
 _EXTRAPOLATION_ERROR = {"adjacency": 0.07, "laplacian": 0.13}
 """From the spread of the unit over simulated fits. A Laplacian's 0 lies at the very end of its spectrum."""
@@ -34,6 +35,9 @@ def report(climb: Climb) -> GraphEstimate:
     kept = np.flatnonzero(select(evidence.probability[evidence.is_edge]))
     weights, scale = curve.stretch * model.weights[kept], np.exp(model.log_units - curve.level / 2)
     pairs, own_error = model.support.pairs[kept], curve.stretch * evidence.edge_errors()[kept]
+    shared_error = _stretch_error(climb)
+    if has_valley(model):
+        shared_error = np.hypot(shared_error, shape_step(climb.survey, samples.n_samples)[1] * drift(model)[kept])
     coefficients = curve.coefficients.copy()
     if (margin := curve.margin(*model.interval)) < 0:  # Move the pole just clear of the eigenvalues.
         coefficients[0] /= 1 - margin
@@ -42,7 +46,7 @@ def report(climb: Climb) -> GraphEstimate:
         pairs=pairs,
         weight=weights,
         route="whitening",
-        std_error=np.hypot(own_error, _stretch_error(climb) * weights),
+        std_error=np.hypot(own_error, shared_error * weights),
         probability=evidence.probability[kept],
         filter=Filter(curve.family, tuple(map(float, coefficients)), model.operator),
         scale=scale,

@@ -26,11 +26,9 @@ def strong_edges(samples: Samples, pairs: Pairs, weights: Floats) -> tuple[Suppo
 
 def diffusion(support: Support, weights: Floats, operator: Operator) -> Model:
     """exp(t), with units that make each variance about 1."""
-    spread = np.sqrt(node_sums(support.n_nodes, support.pairs, weights**2))
-    model = Model(support, operator, weights, -np.log(np.cosh(np.minimum(spread, 5))) / 2, Curve("power", np.zeros(1)))
-    centre = model.axis.centre
-    log_scale = model.log_scale + (centre - model.diagonal) / 2
-    return replace(model, log_scale=log_scale, curve=replace(model.curve, level=centre))
+    model = Model(support, operator, weights, np.zeros(support.n_nodes), Curve("power", np.zeros(1)))
+    model = replace(model, curve=replace(model.curve, level=model.axis.centre))
+    return replace(model, log_scale=-model.log_variance() / 2)
 
 
 def noisy_field(support: Support, partial_correlations: Floats) -> Model:
