@@ -94,11 +94,3 @@ class SampleCorrelation(CovarianceSource):
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         return self.factor[rows].astype(float) @ self.factor[columns].astype(float).T
-
-    def with_signs(self, signs: Floats) -> "SampleCorrelation":
-        """The correlation after multiplying each variable by its sign."""
-        if (signs > 0).all():
-            return self
-        if self.holds_matrix:
-            return SampleCorrelation(self.n_samples, matrix=self.matrix * signs * signs[:, None])
-        return SampleCorrelation(self.n_samples, factor=self.factor * signs.astype(np.float32)[:, None])

@@ -74,6 +74,7 @@ class Candidates:
     def _settled(self, split: Split, max_edges: float, *, filters: bool) -> tuple[Remainder, Fitted | Candidate | None]:
         """Fit the remainder, and the factors again under that fit, until they stay put. Also give any filter's fit."""
         filtered: Fitted | Candidate | None = None
+        excess = np.inf
         for rounds_left in range(_REFINEMENTS, -1, -1):
             correlation, deviation = self.alternation.remainder(split)
             remainder = Remainder(engines := Engines(correlation, self.options, max_edges), split, deviation)
@@ -84,6 +85,8 @@ class Candidates:
                 filtered = _any_filter(remainder) if engines.hints_at_a_filter else None
             richest = filtered.estimate if isinstance(filtered, Fitted) else engines.markov_attempt
             failed = richest is engines.markov_attempt and (richest.goodness_of_fit is None or engines.is_patched)
+            if (test := richest.goodness_of_fit) and not test.fits:  # Better loadings must halve the misfit.
+                failed, excess = failed or test.ratio - 1 > excess / 2, test.ratio - 1
             if failed or not rounds_left or not (moved := self.alternation.refined(split, richest, deviation)):
                 break
             split = moved
