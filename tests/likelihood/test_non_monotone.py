@@ -53,7 +53,7 @@ def test_moves_match_the_energy(sign):
     ("kind", "direct", "faint"), [("tree", 0.7, False), ("random", 0.7, False), ("grid", 0.3, True)]
 )
 def test_one_chain_usually_comes_near_the_planted_root(kind, direct, faint):
-    truths = [planted(kind, seed) for seed in range(10)]
+    truths = [planted(kind, seed) for seed in range(100)]  # One chain in three fails on a random graph.
     roots = [annealed_root(two_steps(truth, direct), 1e-9, 60, faint=faint) for truth in truths]
     wrong = [
         np.sum((root != 0) != (truth != 0)) / np.sum(truth != 0) for root, truth in zip(roots, truths, strict=True)

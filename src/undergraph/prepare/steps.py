@@ -143,13 +143,17 @@ def _run(
 
     work = load(values, names, Options(n_jobs=n_jobs, progress=progress))
     removed = covariates if adjust and covariates is not None and covariates.size else None
-    alone = {"whole": labels is None and covariates is None}
+    alone = labels is None and covariates is None
     steps: list[Decided | Callable[[Workspace], None]] = [
         partial(rows.arrange, segments=segments, ticks=ticks, covariates=covariates),
         Decided("codes", conventions.find_codes, conventions.blank_codes),
         functions.set_aside_constants,
         Workspace.fix_representatives,
-        Decided("distinct_rows", partial(rows.find_repeated_rows, **alone), partial(rows.drop_repeated_rows, **alone)),
+        Decided(
+            "distinct_rows",
+            partial(rows.find_repeated_rows, whole=alone),
+            partial(rows.drop_repeated_rows, whole=alone),
+        ),
         Decided("shares", shares.find_shares, shares.take_log_ratios),
         Decided("in_time", partial(order.find_time, labels=labels)),
         Decided("functions", partial(functions.find_functions, monotone=transform), functions.set_aside_derived),

@@ -35,7 +35,7 @@ def report(climb: Climb) -> GraphEstimate:
     kept = np.flatnonzero(select(evidence.probability[evidence.is_edge]))
     weights, scale = curve.stretch * model.weights[kept], np.exp(model.log_units - curve.level / 2)
     pairs, own_error = model.support.pairs[kept], curve.stretch * evidence.edge_errors()[kept]
-    shared_error = _stretch_error(climb)
+    shared_error = np.full(len(kept), _stretch_error(climb))
     if has_valley(model):
         shared_error = np.hypot(shared_error, shape_step(climb.survey, samples.n_samples)[1] * drift(model)[kept])
     coefficients = curve.coefficients.copy()
