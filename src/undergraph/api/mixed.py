@@ -14,13 +14,15 @@ import numpy as np
 import pandas as pd
 
 from undergraph.api.assemble import assemble
+from undergraph.api.class_scales import scales_for_classes
 from undergraph.api.options import restricted
 from undergraph.api.request import Request, allowed_joins, beyond_joins, some_rows
+from undergraph.api.subjects import by_subjects
 from undergraph.arrays import Floats, Ints, Pairs, locate, pairs_from_keys, undirected_keys
 from undergraph.errors import InputError, spell
 from undergraph.limits import NUMBERS_AT_ONCE
 from undergraph.memory import free_memory
-from undergraph.mixed import Links, among, has_two_values, pooled_levels, scales_for_classes, wanders
+from undergraph.mixed import Links, among, has_two_values, pooled_levels, wanders
 from undergraph.model import Model
 from undergraph.prepare import Rows, prepare_rows
 from undergraph.prepare.copies import copied_rows
@@ -60,7 +62,8 @@ def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
     active = numeric if scores is None else numeric[scores.active]
     in_time = table.in_time
     if in_time is None:
-        in_time = bool(scores and scores.in_time) or 2 * sum(map(wanders, classes)) > len(table.names)
+        wandering = table.subjects is None and 2 * sum(map(wanders, classes)) > len(table.names)
+        in_time = bool(scores and scores.in_time) or wandering
     joins = [] if scores is None else allowed_joins(scores.recipe, among(options, numeric))
     joins = [(numeric[column], numeric[twin], sign) for column, twin, sign in joins]
     restricted(beyond_joins(options, joins), table.names, np.union1d(nominal[varies], active))
@@ -94,9 +97,13 @@ def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
     aside |= {table.names[at]: "constant, or its labels do not recur" for at in nominal[~varies]}
     recipe = {"nominal": nominal.tolist(), "given": given.tolist()}
     recipe |= {"scores": scores and scores.recipe.to_json(), "numbers": inner and inner.recipe}
+    estimate, steps = _estimate(links, inner, numeric, len(table.names)), steps + known.steps
+    if request.transform and not in_time:
+        estimate, judged = by_subjects(estimate, table, np.arange(len(table.names)), len(rows), options.required)
+        steps += judged
     result = assemble(
-        table.names, cut(_estimate(links, inner, numeric, len(table.names)), options.fdr),
-        replace(known, n_rows=len(rows), set_aside=aside, steps=steps + known.steps), joins=joins, kinds=table.kinds,
+        table.names, cut(estimate, options.fdr),
+        replace(known, n_rows=len(rows), set_aside=aside, steps=steps), joins=joins, kinds=table.kinds,
         recipe=recipe, factor_loadings=loadings,
     )  # fmt: skip
     return replace(result, level_effects=_level_effects(result, table, links, codes[rows].T[varies]))
@@ -147,7 +154,8 @@ def _for_numbers(request: Request, names: tuple[Hashable, ...], part: str) -> Re
 def _scores(request: Request, numbers: Table, codes: Floats, options: Options) -> Rows:
     """The numbers by the usual recipe, with each row still beside its labels, and ranked only if that is no loss."""
     settings = _for_numbers(request, numbers.names, "scores").preparation(numbers, options)
-    settings |= {"labels": codes, "changes": False, "prewhiten": False, "adjust": False, "fill": False}
+    labels = codes if numbers.subjects is None else np.column_stack([codes, numbers.subjects])
+    settings |= {"labels": labels, "changes": False, "prewhiten": False, "adjust": False, "fill": False}
     ranked = prepare_rows(numbers.values, numbers.names, **settings)
     is_settled = request.like or not ranked.recipe.ranked or ranked.recipe.shares
     if is_settled or len(numbers.names) > NUMBERS_AT_ONCE or has_two_values(ranked.values).all():
@@ -191,7 +199,7 @@ def _given(numbers: Table, codes: Floats, in_time: bool) -> Table:
         classes = pooled_levels(column)
         columns.append(classes[:, None] == np.unique(classes)[1:])
     covariates = np.hstack(columns, dtype=float) if columns else None
-    return replace(numbers, covariates=covariates, in_time=numbers.in_time if in_time else False)
+    return replace(numbers, covariates=covariates, subjects=None, in_time=numbers.in_time if in_time else False)
 
 
 def _estimate(links: Links, inner: Recovery | None, numeric: Ints, n_nodes: int) -> GraphEstimate:

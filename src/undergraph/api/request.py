@@ -1,7 +1,8 @@
 """One method with its settings, run on a table, on subsamples of it, or on a covariance."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -100,6 +101,7 @@ class Request:
         return {
             "segments": table.segments, "ticks": table.ticks, "covariates": table.covariates, "in_time": table.in_time,
             "transform": self.transform, "codes": self.codes, "like": Recipe.from_json(stored) if stored else None,
+            "labels": None if table.subjects is None else table.subjects[:, None],
             "n_jobs": options.n_jobs, "progress": options.progress,
         }  # fmt: skip
 
@@ -118,10 +120,7 @@ class Request:
             values, rows, steps = log_counts(table.values, table.names)
             table, known = replace(some_rows(table, rows), values=values), replace(known, steps=steps)
         prepared = prepare(table.values, table.names, **self.preparation(table, options))
-        recovery = self.fit_prepared(
-            prepared, options, known, lambda columns: dense(take_columns(table.values, columns)[:TALL_NODES, :]).T
-        )
-        return replace(recovery, kinds=table.kinds)
+        return replace(self.fit_prepared(prepared, options, known, table), kinds=table.kinds)
 
     def fit_covariance(self, matrix: Floats, names: Sequence[Hashable], n_samples: int, options: Options) -> Recovery:
         prepared = prepare_covariance(matrix, names, n_samples)
@@ -183,17 +182,24 @@ class Request:
         return prepared, calibrated(prepared, estimate, options.required)
 
     def fit_prepared(
-        self, given: Prepared, options: Options, known: Diagnostics, read: Callable[[Ints], Floats] | None = None
+        self, given: Prepared, options: Options, known: Diagnostics, table: Table | None = None
     ) -> Recovery:
+        """The `table` that was prepared may show sums among an edge's neighbours, and subjects."""
         prepared, estimate = self._estimate(given, options)
-        while read is not None and (reduced := without_sums(given, estimate, read)) is not None:
+        while table and (reduced := without_sums(given, estimate, partial(_first_rows, table))) is not None:
             prepared, estimate = self._estimate(given := reduced, options)
+        judged: tuple[str, ...] = ()
+        if table and table.subjects is not None and self.transform and not prepared.recipe.in_time:
+            from undergraph.api.subjects import by_subjects
+
+            n_effective = prepared.correlation.n_samples
+            estimate, judged = by_subjects(estimate, table, prepared.active, n_effective, options.required)
         loadings = prepared.factor_loadings
         diagnostics = Diagnostics(
             n_rows=prepared.n_rows,
             n_effective=prepared.correlation.n_samples,
             set_aside=known.set_aside | prepared.set_aside,
-            steps=known.steps + prepared.steps,
+            steps=known.steps + prepared.steps + judged,
             n_factors=0 if loadings is None else loadings.shape[1],
             notices=known.notices + prepared.notices,
         )
@@ -201,6 +207,10 @@ class Request:
             prepared.names, cut(estimate, options.fdr), diagnostics, active=prepared.active, units=prepared.units,
             joins=allowed_joins(prepared.recipe, options), factor_loadings=loadings, recipe=prepared.recipe.to_json(),
         )  # fmt: skip
+
+
+def _first_rows(table: Table, columns: Ints) -> Floats:
+    return dense(take_columns(table.values, columns)[:TALL_NODES, :]).T
 
 
 def as_start(result: Recovery, active: Ints) -> GraphEstimate:
@@ -232,6 +242,7 @@ def beyond_joins(options: Options, joins: Sequence[tuple[int, int, int]]) -> Opt
 
 def some_rows(table: Table, rows: Ints) -> Table:
     """Some rows, in rising order. Their ticks show where others were left out."""
-    segments, covariates = (None if each is None else each[rows] for each in (table.segments, table.covariates))
+    aligned = {name: getattr(table, name) for name in ("segments", "covariates", "subjects")}
+    taken = {name: each[rows] for name, each in aligned.items() if each is not None}
     ticks = rows if table.ticks is None else table.ticks[rows]
-    return replace(table, values=take_rows(table.values, rows), segments=segments, covariates=covariates, ticks=ticks)
+    return replace(table, values=take_rows(table.values, rows), ticks=ticks, **taken)

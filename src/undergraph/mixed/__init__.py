@@ -1,7 +1,6 @@
 """Graphs with nominal columns among the nodes. Each node is a block of scores, regressed on other blocks."""
 
-from undergraph.api.class_scales import scales_for_classes
 from undergraph.mixed.design import has_two_values, pooled_levels, wanders
 from undergraph.mixed.links import Links, among
 
-__all__ = ["Links", "among", "has_two_values", "pooled_levels", "scales_for_classes", "wanders"]
+__all__ = ["Links", "among", "has_two_values", "pooled_levels", "wanders"]

@@ -19,7 +19,7 @@ from undergraph.prepare.record import Prepared
 from undergraph.problem import GraphEstimate
 from undergraph.selection.null import null_deviance
 
-_HEAVY = 0.8
+HEAVY = 0.8
 """A null is heavy if it leaves a sure edge less than this share of its deviance."""
 _CERTAIN = 1 - 1e-12
 """Above this a probability no longer tells its odds."""
@@ -30,7 +30,7 @@ def _null(cumulants: Floats, n: float, pairs: Pairs, signs: Floats) -> tuple[Cal
     skews, kurtoses = cumulants[:, pairs]
     null = partial(null_deviance, skew=skews.prod(axis=1) / np.sqrt(n), kurtosis=kurtoses.clip(0).prod(axis=1) / n)
     limit = critical_z(cumulants.shape[1])
-    return null, null(np.copysign(limit, signs)) < _HEAVY * limit**2
+    return null, null(np.copysign(limit, signs)) < HEAVY * limit**2
 
 
 def without_coincidences(matrix: Floats, cumulants: Floats, n: float) -> Floats:

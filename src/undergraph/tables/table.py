@@ -20,6 +20,7 @@ from undergraph.tables.missing import MissingCodes
 from undergraph.tables.nodes import Nodes, choose_nodes, covariate_matrix, declared_kinds
 from undergraph.tables.pivot import pivot, value_column
 from undergraph.tables.roles import combined, resolve, segment_codes, with_index
+from undergraph.tables.subjects import are_brief, find_subjects
 from undergraph.tables.timeline import Timeline
 
 _ROLES = {"segments": "labels of the segments", "covariates": "a covariate", "time": "the clock", "by": "the groups"}
@@ -53,6 +54,8 @@ class Table:
     """Where a clock gave the order: each row's time."""
     groups: pd.Index | None = None
     """Each row's label under the option `by`."""
+    subjects: Ints | None = None
+    """A code for the rows that describe one subject, where there are several and no recordings."""
 
 
 def as_table(
@@ -112,12 +115,17 @@ def as_table(
     )
     table, order = _long(nodes, columns, order, recordings) or _wide(nodes, order)
     _refuse_too_few(table)
+    subjects = None
+    if order.segments is None and order.in_time is None:
+        identifiers = (own.column(at).iloc[order.rows] for at, why in nodes.aside.items() if why == IDENTIFIERS)
+        subjects = find_subjects(identifiers, table.values)
     return replace(
         table,
         segments=order.segments,
         covariates=covariate_matrix(columns, roles["covariates"], codes)[order.rows] if roles["covariates"] else None,
         notices=own.notices + order.notices,
-        in_time=order.in_time,
+        in_time=False if are_brief(subjects) else order.in_time,
+        subjects=subjects,
         ticks=order.ticks,
         stamps=order.stamps,
         groups=_labels(columns, roles["by"])[order.rows] if roles["by"] else None,
