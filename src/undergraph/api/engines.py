@@ -15,7 +15,7 @@ from undergraph.likelihood import fit_filter_likelihood, fit_markov_likelihood, 
 from undergraph.likelihood.model import Form
 from undergraph.limits import DENSE_EDGES, DENSE_NODES, SMALL_NODES, TINY_NODES, UNAIDED_NODES
 from undergraph.problem import GraphEstimate, Options
-from undergraph.wide.markov import CLEAR_Z, Screen, fit_markov, is_patched
+from undergraph.wide.markov import Screen, fit_markov, is_patched
 from undergraph.wide.sign_consistent import fit_sign_consistent
 from undergraph.wide.tree import fit_tree
 from undergraph.wide.whitening import echo_agreement, fit_whitened, markov_misfit, may_hide_a_filter
@@ -113,7 +113,7 @@ class Engines:
     def with_clear_edges(self, markov: GraphEstimate) -> GraphEstimate:
         """The sign-consistent graph, and those clear edges of a Markov graph that it lacks."""
         plain = self.sign_consistent
-        clear = markov.pairs[(_z_scores(markov) > CLEAR_Z) & ~np.isin(pair_keys(markov.pairs), pair_keys(plain.pairs))]
+        clear = markov.pairs[(_z_scores(markov) > _KEPT_Z) & ~np.isin(pair_keys(markov.pairs), pair_keys(plain.pairs))]
         options = replace(self.options, required=np.vstack([self.options.required, clear]))
         return fit_sign_consistent(self.correlation, options, self._screen) if len(clear) else plain
 

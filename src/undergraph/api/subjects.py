@@ -48,7 +48,7 @@ def by_subjects(
     if any(2 * len(split.scores) * split.intraclass > len(sizes) for split in splits.values()):
         return estimate, ()  # That node stands for the subjects, and the other edges were judged given it.
     spent = sum(len(split.scores) * split.intraclass for split in splits.values())
-    scores, inflation = {}, np.ones(len(estimate.pairs))
+    std_error, scores = estimate.std_error.copy(), {}
     for edge in np.flatnonzero(~np.isin(pair_keys(columns[estimate.pairs]), pair_keys(required))):
         one, other = (splits[node] for node in estimate.pairs[edge].tolist())
         dof = len(one.scores) * len(other.scores)
@@ -56,19 +56,21 @@ def by_subjects(
         design_effect = (1 + (sizes @ sizes / n_rows - 1) * one.intraclass * other.intraclass) * worth
         within = worth * (n_rows - len(sizes)) * np.sum((one.within @ other.within.T) ** 2)
         if max(statistic / design_effect, within) < HEAVY * statistic:
+            count = n_effective / design_effect
             plain = min(n_effective * np.sum((one.scores @ other.scores.T) ** 2), statistic)
-            between = max(plain, statistic * (1 - spent * design_effect / n_effective)) / design_effect
-            scores[edge], inflation[edge] = -ndtri(chdtrc(dof, max(between, within)) / 2), design_effect
+            between = max(plain, statistic * (1 - spent / count)) / design_effect
+            scores[edge] = -ndtri(chdtrc(dof, max(between, within)) / 2), count
+            std_error[edge] = max(std_error[edge], (1 - estimate.weight[edge] ** 2) / math.sqrt(count))
     if not scores:
         return estimate, ()
     probability, n_pairs = estimate.probability.copy(), math.comb(estimate.n_nodes, 2)
     n_edges = int(np.count_nonzero(np.delete(probability, list(scores)) > 0.5))
-    for edge in sorted(scores, key=lambda edge: -scores[edge]):  # Each edge that stays makes the next one cheaper.
-        log_odds = scores[edge] ** 2 / 2 + vague_log_odds(n_edges, n_pairs, n_effective / inflation[edge])
+    for edge in sorted(scores, key=scores.__getitem__, reverse=True):  # Each edge that stays makes the next cheaper.
+        z, count = scores[edge]
+        log_odds = z**2 / 2 + vague_log_odds(n_edges, n_pairs, count)
         probability[edge] = min(probability[edge], expit(log_odds))
         n_edges += probability[edge] > 0.5
     step = f"Judged links between subjects by their number, {len(sizes):,}, and not by that of the rows."
-    std_error = np.sqrt(estimate.std_error**2 + (inflation - 1) * (1 - estimate.weight**2) ** 2 / n_effective)
     return replace(estimate, probability=probability, std_error=std_error), (step,)
 
 

@@ -95,7 +95,9 @@ class FormSearch:
         best = best.polished_again()
         best, other = sorted([best, other.polished_again(rival=best.deviance + 100)], key=price)
         tiny = self.space.n_nodes < TINY_NODES
-        best = self._climb(self._try_forms(best, climb=False) if tiny or self._misfits(best) else best)
+        if best.support.sum() <= self.max_edges and (tiny or self._misfits(best)):
+            best = self._try_forms(best, climb=False)
+        best = self._climb(best)
         if tiny and not self._is_unidentified(best):
             best = min(best, self._climb(other.polished_again()), key=self._rank)
         return best

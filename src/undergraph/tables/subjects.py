@@ -30,24 +30,36 @@ def are_brief(subjects: Ints | None) -> bool:
 
 
 def _by_shared_values(values: Floats) -> Ints | None:
-    """Each row's code under the coarsest two fine columns that repeat together, although neither predicts the other.
-
-    Where the first repeats, the second must too, but for a quarter of chance ties. In order of the first, its squared
-    steps must come to its variance: half of what independence gives, and far more than a smooth function does.
-    """
-    head, found = values[:_HEAD_ROWS], []
+    """Each row's code under the coarsest two fine columns that repeat together, unless one variable gives both."""
+    head = values[:_HEAD_ROWS]
     fine = np.flatnonzero([_repeats_finely(column) for column in np.sort(head.T, axis=1)])
-    for first in fine:
-        order = np.argsort(head[:, first])
-        starts = run_starts(head[order, first])
-        sizes = np.diff(starts, append=len(order))
-        opening, following = (head[np.ix_(order[starts[sizes > 1] + step], fine)] for step in (0, 1))
-        for second in fine[np.mean(opening == following, axis=0) > 0.5]:  # A quick look spares most pairs.
-            low, high = (each.reduceat(head[order, second], starts)[sizes > 1] for each in (np.fmin, np.fmax))
-            middle = (low + high)[np.isfinite(low)]
-            if np.mean(low == high) > 0.75 and np.mean(np.diff(middle) ** 2) > np.var(middle):
-                found.append(combined(*(pd.factorize(values[:, column])[0] + 1 for column in (first, second))))
-    return min(found, key=np.max, default=None)
+    companions = {first: _companions(head, first, fine[fine != first]) for first in fine}
+    functions = {second for found in companions.values() if all(found.values()) for second in found}
+    pairs = [
+        (first, second)
+        for first, found in companions.items()
+        for second, is_smooth in found.items()
+        if not is_smooth and first not in functions
+    ]
+    codes = (combined(*(pd.factorize(values[:, column])[0] + 1 for column in pair)) for pair in pairs)
+    return min(codes, key=np.max, default=None)
+
+
+def _companions(values: Floats, first: int, others: Ints) -> dict[int, bool]:
+    """The columns that repeat where one does, but for a quarter of chance ties; and whether each is smooth in it.
+
+    The squared steps of a smooth column's ranks stay below their variance, which is half of what independence gives.
+    """
+    order, found = np.argsort(values[:, first]), {}
+    starts = run_starts(values[order, first])
+    repeats = np.diff(starts, append=len(order)) > 1
+    opening, following = (values[np.ix_(order[starts[repeats] + step], others)] for step in (0, 1))
+    for second in others[np.mean(opening == following, axis=0) > 0.5]:  # A quick look spares most pairs.
+        low, high = (each.reduceat(values[order, second], starts)[repeats] for each in (np.fmin, np.fmax))
+        if np.mean(low == high) > 0.75:
+            ranks = np.unique(low[low == high], return_inverse=True)[1]
+            found[second] = bool(np.mean(np.diff(ranks) ** 2) < np.var(ranks))
+    return found
 
 
 def _repeats_finely(ordered: Floats) -> bool:

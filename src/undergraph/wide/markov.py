@@ -23,7 +23,7 @@ from undergraph.wide.screen import strongest_partners
 _LIST_LENGTH = 32
 _CHANCE_PARTNERS = 6
 _MAX_HUBS = 4096
-CLEAR_Z = 5
+_CLEAR_Z = 5
 """An edge with a smaller z-score is faint: other rows of the same kind might well lose it."""
 _PATCH_SHARE = 0.05
 """99 in 100 Gaussian DAGs, the exact models with the most opposing edges, stay below this share, plus 2."""
@@ -139,7 +139,7 @@ def is_patched(correlation: SampleCorrelation, edges: Pairs, weights: Floats, op
     values, sizes = edge_correlations(correlation, edges, options), np.abs(weights)
     noise = correlation.n_samples**-0.5
     patches = (values * weights < 0) & (np.abs(values) > np.maximum(2 * sizes, 3 * noise))
-    count = np.where(sizes[patches] < CLEAR_Z * noise, 1, 0.5).sum()
+    count = np.where(sizes[patches] < _CLEAR_Z * noise, 1, 0.5).sum()
     return bool(count > times * (2 + _PATCH_SHARE * len(edges)))
 
 
