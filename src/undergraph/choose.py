@@ -79,9 +79,9 @@ class Choice(NamedTuple):
     """The name of each other candidate and the reason that it lost, as in `Model.rivals`."""
 
 
-def choose(incumbent: Candidate, rivals: Sequence[Candidate], n_samples: float) -> Choice:
-    """The incumbent, unless a rival fits, is identified by a sparse graph, and costs less by the `MARGIN`."""
-    costs = [incumbent.cost(n_samples) - MARGIN]
+def choose(incumbent: Candidate, rivals: Sequence[Candidate], n_samples: float, margin: float = MARGIN) -> Choice:
+    """The incumbent, unless a rival fits, is identified by a sparse graph, and costs less by the `margin`."""
+    costs = [incumbent.cost(n_samples) - margin]
     costs += [np.inf if rival.objection else rival.cost(n_samples) for rival in rivals]
     candidates = [incumbent, *rivals]
     winner = candidates[int(np.argmin(costs))]

@@ -11,7 +11,7 @@ import numpy as np
 from undergraph.api.engines import Engines, edge_budget
 from undergraph.api.fits import Fitted, Losers, Remainder, with_model
 from undergraph.api.pricing import candidate
-from undergraph.choose import Candidate, choose
+from undergraph.choose import MARGIN, Candidate, choose
 from undergraph.factors import Alternation, Split
 from undergraph.factors.components import model_precision
 from undergraph.likelihood.model import Form
@@ -102,7 +102,8 @@ class Candidates:
         if not given.engines.markov_flaw and any(rival.remainder is given for rival in rivals):
             incumbent = Fitted(given, given.engines.polished(incumbent.estimate))
         first, *others = (candidate(fit, incumbent, self.alternation) for fit in (incumbent, *rivals))
-        best, losers = choose(first, others + abandoned, self.alternation.n_samples)
+        margin = 0 if given.engines.is_only_in_doubt else MARGIN  # Such a graph would not be reported if it won.
+        best, losers = choose(first, others + abandoned, self.alternation.n_samples, margin)
         return incumbent if best is first else rivals[others.index(best)], losers
 
     def _rivals(self, given: Remainder, *, factors: bool) -> Iterator[Fitted | Candidate]:

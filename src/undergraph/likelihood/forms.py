@@ -95,7 +95,7 @@ class FormSearch:
         best = best.polished_again()
         best, other = sorted([best, other.polished_again(rival=best.deviance + 100)], key=price)
         tiny = self.space.n_nodes < TINY_NODES
-        if best.support.sum() <= self.max_edges and (tiny or self._misfits(best)):
+        if tiny or (best.support.sum() <= self.max_edges and self._misfits(best)):
             best = self._try_forms(best, climb=False)
         best = self._climb(best)
         if tiny and not self._is_unidentified(best):
@@ -104,7 +104,7 @@ class FormSearch:
 
     def refined(self, best: CovarianceFit) -> tuple[CovarianceFit, EdgePrior]:
         """Search on under a learnt prior. On a tiny graph, the clearer edges under a free curve get their turn too."""
-        fits = [refine(best, self.space, self.n_samples)]
+        fits = [refine(best.stiffened(), self.space, self.n_samples)]
         best = fits[0][0]
         if self.space.n_nodes < TINY_NODES and best.support.any() and not self.form:
             sizes, form = np.abs(best.weights), Form("log-polynomial", best.point.form.operator, 2)

@@ -10,6 +10,7 @@ from undergraph.arrays import Floats, Ints, Mask
 from undergraph.likelihood.model import Form, Point, dense_operator
 from undergraph.problem import GoodnessOfFit
 from undergraph.search import PairSpace, damped_newton, profile_out
+from undergraph.search.stepwise import Tableau
 
 _DEAREST_EDGE = 60.0
 """No prior gives up more deviance than this to be rid of one edge."""
@@ -23,6 +24,8 @@ class CovarianceFit:
     support: Mask
     point: Point
     converged: bool
+    stiffness: float = 1.0
+    """How many times dearer it is to remove an edge than the curvature at its weight suggests."""
 
     @staticmethod
     def polished(
@@ -51,7 +54,23 @@ class CovarianceFit:
         return CovarianceFit(space, support, point, converged=False)
 
     def polished_again(self, *, tight: bool = False, rival: float = np.inf) -> "CovarianceFit":
-        return self.polished(self.space, self.support, self.point, tight=tight, rival=rival)
+        fit = self.polished(self.space, self.support, self.point, tight=tight, rival=rival)
+        return replace(fit, stiffness=self.stiffness)
+
+    def stiffened(self) -> "CovarianceFit":
+        """With the `stiffness` that removing the edges at the quartiles of the z-scores shows.
+
+        A Laplacian's weight acts as a precision does: the larger it is, the flatter the likelihood around it.
+        """
+        edges = np.flatnonzero(self.support)
+        if self.point.form.operator == "adjacency" or not len(edges):
+            return self
+        squares, ratios = np.divide(*Tableau.around(self).conditional()) ** 2 + 1e-12, []
+        for at in np.argsort(squares)[np.arange(1, 4) * len(edges) // 4]:
+            others = self.support & (np.arange(len(self.support)) != edges[at])
+            fit = self.polished(self.space, others, self.on_support(others, self.weights * others).point)
+            ratios.append((fit.deviance - self.deviance) / squares[at])
+        return replace(self, stiffness=max(min(ratios), 1.0))
 
     def with_samples(self, n_samples: float) -> "CovarianceFit":
         """The same model, with the correlation taken to rest on another number of rows."""
@@ -82,12 +101,16 @@ class CovarianceFit:
         return gradient / np.sqrt(self.point.rough_information(pairs) + 1e-12)
 
     def quadratic(self, chosen: Ints) -> tuple[Floats, Floats]:
-        return profile_out(*self.point.system(self.space.pairs[chosen], self.weights[chosen]), len(chosen))
+        system = self.point.system(self.space.pairs[chosen], self.weights[chosen])
+        information, gradient = profile_out(*system, len(chosen))
+        root = np.where(self.support[chosen], self.stiffness**0.5, 1.0)
+        return information * root * root[:, None], gradient * root
 
     def refit(self, support: Mask, weights: Floats) -> "CovarianceFit":
         worst_useful = self.deviance + _DEAREST_EDGE * np.sum(self.support & ~support)
         point = self.on_support(support, weights).point
-        return self.polished(self.space, support, point, rival=np.inf if self.space.nonnegative else worst_useful)
+        fit = self.polished(self.space, support, point, rival=np.inf if self.space.nonnegative else worst_useful)
+        return replace(fit, stiffness=self.stiffness)
 
     def on_support(self, support: Mask, weights: Floats) -> "CovarianceFit":
         """A feasible start on another support: the suggested weights or, if they are poor, the present ones."""

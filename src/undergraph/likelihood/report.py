@@ -1,6 +1,6 @@
 """Turn a finished search into a solver's answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,7 +27,8 @@ def describe(fit: CovarianceFit, prior: EdgePrior) -> GraphEstimate:
     edges, point = report_edges(fit, fit.space, prior), fit.point
     std_error, markov_p_value, price = edges.std_error, None, None
     if point.form != MARKOV and len(edges.pairs):
-        std_error = _under_any_curve(fit)[np.isin(pair_keys(point.pairs), pair_keys(edges.pairs))]
+        reported = np.isin(pair_keys(point.pairs), pair_keys(edges.pairs))
+        std_error = _under_any_curve(replace(fit, stiffness=1.0))[reported]
         price = graph_price(fit)
         loss = recast(fit, MARKOV, fit.deviance + _BEYOND_DOUBT).deviance - fit.deviance
         markov_p_value = float(chdtrc(len(point.coefficients), max(loss, 0.0)))
