@@ -47,7 +47,8 @@ class Candidate:
     replaced_price: float = 0.0
     """For a filter: the price of the Markov graph, times the share of its squared weights that the filter drops."""
     n_traded: float = 0.0
-    """For common factors: the nodes with edges beside them, counted in full once they drop a third of the graph."""
+    """For common factors: the nodes with edges beside them, counted in full once they drop a third of the graph.
+    The count falls to none as that graph nears `MAX_DENSITY`, at which it is no account of the data itself."""
 
     def cost(self, n_samples: float) -> float:
         """The deviance, plus twice the log prior odds against the edges and the other parameters.

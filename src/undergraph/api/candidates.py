@@ -102,7 +102,7 @@ class Candidates:
         if not given.engines.markov_flaw and any(rival.remainder is given for rival in rivals):
             incumbent = Fitted(given, given.engines.polished(incumbent.estimate))
         first, *others = (candidate(fit, incumbent, self.alternation) for fit in (incumbent, *rivals))
-        margin = 0 if given.engines.is_only_in_doubt else MARGIN  # Such a graph would not be reported if it won.
+        margin = 0 if given.engines.is_only_in_doubt and given.engines.has_echoes else MARGIN
         best, losers = choose(first, others + abandoned, self.alternation.n_samples, margin)
         return incumbent if best is first else rivals[others.index(best)], losers
 

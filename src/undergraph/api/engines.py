@@ -137,9 +137,14 @@ class Engines:
             return not low < echo_agreement(self.correlation, self.sign_consistent) < high
         if self.n_nodes > UNAIDED_NODES:
             return self._has_edges_to_spare
-        if self._has_edges_to_spare and echo_agreement(self.correlation, self.sign_consistent) < -high:
+        if self._has_edges_to_spare and self.has_echoes:
             return True
         return markov.goodness_of_fit is None or abs(shape_score(self.correlation, markov)) > _SHAPE_Z
+
+    @cached_property
+    def has_echoes(self) -> bool:
+        """Whether the sign-consistent graph overshoots on most of its paths, as under a filter flatter than Markov."""
+        return echo_agreement(self.correlation, self.sign_consistent) < -_MIXED_ECHOES[1]
 
     @cached_property
     def _has_edges_to_spare(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from undergraph.api.engines import Engines, edge_budget
 from undergraph.api.fits import Fitted
 from undergraph.arrays import pair_keys
-from undergraph.choose import Candidate
+from undergraph.choose import MAX_DENSITY, Candidate
 from undergraph.factors import Alternation
 from undergraph.factors.components import loadings_saving, model_precision
 from undergraph.limits import DENSE_NODES, MATRIX_NODES, TINY_NODES
@@ -51,11 +51,12 @@ def candidate(fit: Fitted, incumbent: Fitted, alternation: Alternation) -> Candi
     if remainder.split is None or remainder is incumbent.remainder:
         return priced
     n_linked = min(_NODES_PER_EDGE * len(estimate.pairs), engines.n_nodes)
+    sparsity = max(1 - (len(incumbent.estimate.pairs) / engines.n_pairs / MAX_DENSITY) ** 2, 0)
     return replace(
         priced,
         n_parameters=priced.n_parameters + remainder.n_factors * engines.n_nodes,
         saving=loadings_saving(remainder.split.factors, remainder.deviation, engines.correlation.n_samples),
-        n_traded=n_linked * min(3 * _dropped_share(incumbent.estimate, estimate), 1) ** 2,
+        n_traded=sparsity * n_linked * min(3 * _dropped_share(incumbent.estimate, estimate), 1) ** 2,
     )
 
 

@@ -22,8 +22,9 @@ _TEMPERING_FACTOR = 60.0
 _WITHIN_REACH = 12.0
 """A form that is behind by less than this on the leader's graph gets a search of its own."""
 _MAX_DEGREE = 7
-_SHARP_POLE = -1.4
 _DOUBT = 0.05
+_FAR_OFF = 2.0
+"""Beside factors whose loadings are still rough, a true filter leaves up to this lack of fit."""
 _STAGE = "Fitting the filter"
 
 
@@ -70,14 +71,12 @@ class FormSearch:
         if self.form is not None:
             return self._on_all_rows(self._climb(recast(best, self.form)))
         self.progress(_STAGE, 1, 3)
-        if self._is_unidentified(best) and best.support.sum() <= self.max_edges:  # A noise floor looks like a pole.
-            best = self._try_forms(best)
         if non_monotone and (
             not monotone or self._is_unidentified(best) or self._misfits(best) or _looks_squared(best)
         ):
             best = self._try_non_monotone(best)
         no_gain = first.point.coefficients[0] == -1 and price(best) > price(first) - 1
-        if no_gain or self._is_unidentified(best) or best.goodness_of_fit(self.n_samples).is_contradicted:
+        if no_gain or self._is_unidentified(best) or best.goodness_of_fit(self.n_samples).ratio > _FAR_OFF:
             return None
         if self._first_samples == self.n_samples or self._misfits(best):
             best = self._try_forms(best)
@@ -95,7 +94,7 @@ class FormSearch:
         best = best.polished_again()
         best, other = sorted([best, other.polished_again(rival=best.deviance + 100)], key=price)
         tiny = self.space.n_nodes < TINY_NODES
-        if tiny or (best.support.sum() <= self.max_edges and self._misfits(best)):
+        if tiny or (not self._is_unidentified(best) and self._misfits(best)):
             best = self._try_forms(best, climb=False)
         best = self._climb(best)
         if tiny and not self._is_unidentified(best):
@@ -183,10 +182,7 @@ class FormSearch:
         return search(fit, self.space, fit.point.n_samples, max_edges=self.max_edges)
 
     def _is_unidentified(self, fit: CovarianceFit) -> bool:
-        """Whether the graph is too dense, or a pole sharper than Markov's lifts one mode alone, as a factor would."""
-        point = fit.point
-        sharp = not self.form and "power" in point.form.family and point.coefficients[0] < _SHARP_POLE
-        return bool(fit.support.sum() > self.max_edges or (sharp and np.ptp(point.terms.value[-2:]) > 1))
+        return bool(fit.support.sum() > self.max_edges)
 
     def _rank(self, fit: CovarianceFit) -> tuple[bool, float]:
         return self._is_unidentified(fit), price(fit)
