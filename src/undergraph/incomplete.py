@@ -3,6 +3,7 @@
 import numpy as np
 
 from undergraph.arrays import Floats
+from undergraph.parallel import row_blocks
 
 
 def conditional_fill(centred: Floats, precision: Floats) -> tuple[Floats, Floats]:
@@ -13,7 +14,7 @@ def conditional_fill(centred: Floats, precision: Floats) -> tuple[Floats, Floats
     pull, counts = filled @ precision, empty.sum(axis=1)
     for count in np.unique(counts[counts > 0]):
         alike = np.flatnonzero(counts == count)
-        for rows in np.array_split(alike, 1 + len(alike) * count**2 // 2**21):
+        for rows in (alike[block] for block in row_blocks(len(alike), count**2)):
             columns = np.nonzero(empty[rows])[1].reshape(-1, count)
             places = columns[:, :, None] * size + columns[:, None, :]
             covariance = np.linalg.inv(precision.ravel()[places])

@@ -17,6 +17,7 @@ from undergraph.problem import Options
 T = TypeVar("T")
 Task: TypeAlias = tuple[Any, ...]
 _ATTEMPTS = 6
+_BLOCK_CELLS = 2**20
 
 
 def available_cores(n_jobs: int | None = None) -> int:
@@ -38,6 +39,11 @@ def spans(length: int, size: int) -> list[slice]:
     """Consecutive slices of nearly equal length, none longer than `size`, that cover ``range(length)``."""
     count = -(-length // size)
     return [slice(*ends) for ends in pairwise(length * part // max(count, 1) for part in range(count + 1))]
+
+
+def row_blocks(n_rows: int, width: int) -> list[slice]:
+    """`spans` of rows with `width` cells each, so that a block is a few megabytes."""
+    return spans(n_rows, 1 + _BLOCK_CELLS // max(width, 1))
 
 
 class Shared:

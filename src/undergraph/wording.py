@@ -14,3 +14,7 @@ def list_names(names: Sequence[object], limit: int = 8, show: Callable[[object],
 
 def p_value_text(value: float) -> str:
     return "p < 1e-16" if value < 1e-16 else f"p = {value:.2g}"
+
+
+def gigabytes(n_bytes: float) -> str:
+    return f"{n_bytes / 1e9:,.1f} GB"

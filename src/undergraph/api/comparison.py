@@ -27,6 +27,7 @@ from undergraph.problem import Options, silent
 from undergraph.result import Diagnostics, Recovery
 from undergraph.selection import select
 from undergraph.tables import Table
+from undergraph.wording import gigabytes
 
 _FIGURES = ("weight_a", "weight_b", "difference", "std_error", "probability")
 _BYTES_PER_INFLUENCE = 64
@@ -123,7 +124,7 @@ def study(
     candidates = Candidates(_pairs_among([pooled], active), union, n_pairs, misfit)
     if (needed := _BYTES_PER_INFLUENCE * len(union) * prepared.n_rows) > free_memory():
         raise InputError(
-            f"Comparing {len(union):,} pairs over {prepared.n_rows:,} rows takes {needed / 1e9:,.1f} GB, more than is "
+            f"Comparing {len(union):,} pairs over {prepared.n_rows:,} rows takes {gigabytes(needed)}, more than is "
             f"free. Use fewer rows, or leave columns out with {spell(drop=...)}."
         )
     if pooled.factor_loadings is not None:

@@ -32,12 +32,12 @@ _MIXED_ECHOES = -0.15, 0.4
 """The range of `echo_agreement` in which no simulated filter lies, and most real tables do."""
 
 
-def edge_budget(n_plainer: int, spare: int = 20) -> float:
-    """The most edges that a richer model may need. It should explain a plainer one's graph, not add to it.
+def edge_budget(n_plainer: int) -> float:
+    """The most edges that a richer model may need, with room for some that its search will drop again.
 
-    The default `spare` leaves a search room for edges that it will drop again.
+    It should explain a plainer model's graph, not add to it.
     """
-    return 1.3 * n_plainer + spare
+    return 1.3 * n_plainer + 20
 
 
 def _z_scores(graph: GraphEstimate) -> Floats:

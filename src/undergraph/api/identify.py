@@ -16,6 +16,7 @@ from undergraph.commutator.entries import allowed_support
 from undergraph.commutator.rank import Commutant, check_rank_size, commutant
 from undergraph.errors import InputError
 from undergraph.tables import as_matrix
+from undergraph.wording import list_names
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ class Identifiability:
             f"Invertible subgraphs of every size (nearly necessary): {words[self.necessary]}",
         ]
         if self.witness:
-            shown = ", ".join(map(repr, self.witness[:20])) + (", ..." if len(self.witness) > 20 else "")
-            lines.append(f"Witness, from the triangle on: {shown}")
+            lines.append(f"Witness, from the triangle on: {list_names(self.witness, 20)}")
         return "\n".join(lines)
 
     __str__ = summary

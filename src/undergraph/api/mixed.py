@@ -36,7 +36,7 @@ from undergraph.selection import cut
 from undergraph.tables import Table
 from undergraph.tables.columns import dense
 from undergraph.tables.lazy import take_columns
-from undergraph.wording import counted, list_names
+from undergraph.wording import counted, gigabytes, list_names
 
 MAX_NOMINAL, MAX_LEVELS = 3000, 12_000
 """The most nominal columns, and levels in all. Time and memory grow with the squares of both."""
@@ -119,7 +119,7 @@ def _check_size(table: Table, nominal: Ints) -> None:
         )
     if (needed := np.dtype(float).itemsize * n_levels * (n_rows + 2 * n_levels)) > free_memory():
         raise InputError(
-            f"{n_rows:,} rows of {n_levels:,} levels need {needed / 1e9:.1f} GB, which is more than is free. {remedy}"
+            f"{n_rows:,} rows of {n_levels:,} levels need {gigabytes(needed)}, which is more than is free. {remedy}"
         )
 
 

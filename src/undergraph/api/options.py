@@ -11,6 +11,7 @@ from undergraph.arrays import Ints, Pairs, no_pairs, pair_keys
 from undergraph.errors import InputError, spell
 from undergraph.parallel import available_cores
 from undergraph.problem import Options, Progress, silent
+from undergraph.wording import list_names
 
 NamedPairs: TypeAlias = Iterable[Sequence[Hashable]] | None
 Names: TypeAlias = Hashable | Iterable[Hashable] | None
@@ -59,7 +60,7 @@ def index_pairs(option: str, pairs: NamedPairs, names: Sequence[Hashable], *, di
             raise InputError(f"{spell(option)} must be a list of pairs, such as [('a', 'b')]; it holds {pair!r}.")
         for name in pair:
             if not isinstance(name, Hashable) or name not in position:
-                known = ", ".join(map(repr, names[:5])) + (", ..." if len(names) > 5 else "")
+                known = list_names(names)
                 raise InputError(f"{spell(option)} names {name!r}, which is not a node. The nodes are {known}.")
         first, second = (position[name] for name in pair)
         if first != second:

@@ -26,6 +26,7 @@ from undergraph.queries.oracle import Oracle
 from undergraph.queries.recover import Outcome, recover
 from undergraph.queries.separators import WIDEST
 from undergraph.result import Diagnostics, Recovery
+from undergraph.wording import gigabytes
 
 _BYTES_A_NODE = 500
 
@@ -121,8 +122,8 @@ def fit_oracle(
     generator, memory = np.random.default_rng(seed_from(rng)), free_memory()
     if _BYTES_A_NODE * source.n_nodes > memory or source.n_nodes >= 2**31:
         raise InputError(
-            f"{source.n_nodes:,} nodes need over {_BYTES_A_NODE * source.n_nodes / 1e9:,.0f} GB with any method, and "
-            f"{memory / 1e9:.1f} GB are free. Fit a part of the graph."
+            f"{source.n_nodes:,} nodes need over {gigabytes(_BYTES_A_NODE * source.n_nodes)} with any method, and "
+            f"{gigabytes(memory)} are free. Fit a part of the graph."
         )
 
     with ExitStack() as stack:

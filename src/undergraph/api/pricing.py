@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from undergraph.api.engines import Engines, edge_budget
+from undergraph.api.engines import Engines
 from undergraph.api.fits import Fitted
 from undergraph.arrays import pair_keys
 from undergraph.choose import MAX_DENSITY, Candidate
@@ -41,8 +41,6 @@ def candidate(fit: Fitted, incumbent: Fitted, alternation: Alternation) -> Candi
         return replace(priced, abandoned="too many of its few edges are in doubt to identify it")
     if not is_markov and priced.n_pairs - priced.n_edges - priced.n_parameters < _LEAST_SPARE_PAIRS:
         return replace(priced, abandoned="too few pairs are left to test it")
-    if not is_markov and engines.is_patched and priced.n_edges > edge_budget(len(engines.sign_consistent.pairs), 6):
-        return replace(priced, abandoned="it needs far more edges than the approximate graph has")
     if not is_markov and engines.n_nodes <= DENSE_NODES:
         priced = replace(priced, tolerance=1 + _MISFIT_PER_NODE * engines.n_nodes / engines.n_pairs)
     if not is_markov and not engines.is_patched and markov.goodness_of_fit and markov.goodness_of_fit.fits:

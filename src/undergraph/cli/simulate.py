@@ -18,6 +18,7 @@ from undergraph.present.save import atomic_path
 from undergraph.simulate.counts import grid_counts
 from undergraph.simulate.processes import PROCESSES
 from undergraph.simulate.truth import Simulation
+from undergraph.wording import gigabytes
 
 _FIXED_SIZE = {"fifteen": ug.simulate.fifteen, "twelve": ug.simulate.twelve, "counts": grid_counts}
 MODELS = (*ug.simulate.FILTERS, *PROCESSES, *_FIXED_SIZE)
@@ -58,7 +59,7 @@ def check_size(n_samples: int, n_nodes: int, *, on_disk: bool = False) -> None:
     needed = n_nodes * (4000 if on_disk else 1000 + (24 if n_nodes <= 3000 else 6) * n_samples)
     if needed > free_memory():
         raise InputError(
-            f"{n_samples:,} samples of {n_nodes:,} nodes need about {needed / 1e9:,.0f} GB of memory. Ask for fewer, "
+            f"{n_samples:,} samples of {n_nodes:,} nodes need about {gigabytes(needed)} of memory. Ask for fewer, "
             "or use markov with --family and -o FILE.npy, which is written in parts."
         )
 

@@ -15,12 +15,11 @@ import scipy.sparse as sp
 from undergraph.arrays import Floats, symmetric_matrix
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import operator_matrix
-from undergraph.parallel import spans
+from undergraph.parallel import row_blocks
 from undergraph.problem import GraphEstimate
 from undergraph.selection import vague_log_odds
 
 _SPARE_VECTORS = 4
-_BLOCK_CELLS = 2**19
 
 
 class Components(NamedTuple):
@@ -115,7 +114,7 @@ class Moments:
     def _less(self, loadings: Floats, scores: Floats, room: Floats | None) -> Floats:
         assert room is not None
         loadings, scores = loadings.astype(np.float32), scores.astype(np.float32)
-        for block in spans(len(room), 1 + _BLOCK_CELLS // room.shape[1]):
+        for block in row_blocks(*room.shape):
             np.subtract(self.array[block], np.dot(loadings[block], scores), out=room[block])
         return room
 

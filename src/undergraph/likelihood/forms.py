@@ -81,7 +81,7 @@ class FormSearch:
         if self._first_samples == self.n_samples or self._misfits(best):
             best = self._try_forms(best)
         self.progress(_STAGE, 2, 3)
-        best = self._on_all_rows(self._try_without_weak_edges(best))
+        best = self._on_all_rows(best)
         return None if self._is_unidentified(best) else best
 
     def _monotone(self, first: CovarianceFit) -> CovarianceFit:
@@ -130,7 +130,7 @@ class FormSearch:
     def _on_all_rows(self, best: CovarianceFit) -> CovarianceFit:
         while best.point.n_samples < self.n_samples and not self._is_unidentified(best):
             best = best.with_samples(min(self.n_samples, _TEMPERING_FACTOR * best.point.n_samples)).polished_again()
-            best = self._try_without_weak_edges(self._climb(self._try_forms(best)))
+            best = self._climb(self._try_forms(best))
         return best
 
     def _try_forms(self, best: CovarianceFit, *, climb: bool = True) -> CovarianceFit:
@@ -156,21 +156,6 @@ class FormSearch:
             if best is fit and not self._misfits(best):
                 break
         return best
-
-    def _try_without_weak_edges(self, best: CovarianceFit) -> CovarianceFit:
-        """A polynomial in W, under a simpler filter, fits as well as W does. Its extra edges are the weak ones."""
-        tiny = self.space.n_nodes < TINY_NODES
-        sizes = np.abs(best.weights)
-        strong = (sizes > 0.4 * np.quantile(sizes[best.support], 0.8)) if best.support.any() else best.support
-        if self.form or strong.sum() >= (0.95 if tiny else 0.8) * best.support.sum():
-            return best
-        strong |= self.space.required
-        form = Form("log-polynomial", best.point.form.operator, 3 if tiny else 4)
-        pruned = recast(best.on_support(strong, best.weights * strong), form)
-        if price(pruned) > price(best) + 10 * np.sum(best.support & ~strong):
-            return best
-        pruned = self._climb(pruned)
-        return self._try_forms(pruned) if self._rank(pruned) < self._rank(best) else best
 
     @property
     def _first_samples(self) -> float:

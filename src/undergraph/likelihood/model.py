@@ -24,9 +24,10 @@ from scipy.linalg.lapack import dsyevd
 from undergraph.arrays import Floats, Ints, Pairs
 from undergraph.filters import Filter, LogTerms, Operator, log_terms
 from undergraph.likelihood.spectral import Expansion
+from undergraph.limits import SMALL_NODES
 
-_DIRECT_NODES = 40
-"""Up to this size, writing out each J is quicker than expanding the kernels."""
+_LOG_RANGE = 40
+"""No logarithm of the filter or of a unit may be larger."""
 
 
 @dataclass(frozen=True)
@@ -106,11 +107,11 @@ class Point:
         n_nodes = len(correlation)
         eigenvalues, vectors, failed = dsyevd(dense_operator(n_nodes, pairs, weights, form.operator).T, overwrite_a=1)
         terms = None if failed else log_terms(form.family, eigenvalues, coefficients)
-        if terms is None or not np.abs(terms.value).max() < 40:
+        if terms is None or not np.abs(terms.value).max() < _LOG_RANGE:
             return None
         if log_scale is None:
             log_scale = -0.5 * np.log(vectors**2 @ np.exp(terms.value))
-        elif not np.abs(log_scale).max() < 40:
+        elif not np.abs(log_scale).max() < _LOG_RANGE:
             return None
         whitener = vectors * np.exp(-0.5 * terms.value) * np.exp(-log_scale)[:, None]
         residual = whitener.T @ correlation @ whitener
@@ -197,10 +198,10 @@ class Point:
         return np.concatenate([by_weight, half * by_scale, half * by_shape - shrinkage])
 
     def system(self, pairs: Pairs | None = None, weights: Floats | None = None) -> tuple[Floats, Floats]:
-        """The Fisher information and the `gradient`."""
+        """The Fisher information and the `gradient`. On a small graph, writing out each J is the quicker way."""
         if pairs is None or weights is None:
             pairs, weights = self.pairs, self.weights
-        compute = self._direct_information if len(self.vectors) <= _DIRECT_NODES else self._expanded_information
+        compute = self._direct_information if len(self.vectors) <= SMALL_NODES else self._expanded_information
         information = compute(pairs, self.signs(pairs, weights))
         information *= self.n_samples
         precision = coefficient_precision(self.form.family, len(self.coefficients))

@@ -9,6 +9,7 @@ import numpy as np
 from undergraph.arrays import Floats
 from undergraph.errors import InputError
 from undergraph.memory import free_memory
+from undergraph.wording import gigabytes
 
 ALWAYS_IN_MEMORY = 2**26
 """Bytes that are allocated without a look at the machine."""
@@ -22,8 +23,8 @@ def allocate(shape: tuple[int, int], dtype: Any, *, prefer_disk: bool = False) -
     room = shutil.disk_usage(tempfile.gettempdir()).free
     if size > 0.9 * room:
         raise InputError(
-            f"A working copy of {shape[1]:,} rows by {shape[0]:,} columns takes {size / 1e9:,.1f} GB, and the "
-            f"temporary folder has {room / 1e9:,.1f} GB free. Set TMPDIR to a larger disk, or pass fewer rows or "
+            f"A working copy of {shape[1]:,} rows by {shape[0]:,} columns takes {gigabytes(size)}, and the "
+            f"temporary folder has {gigabytes(room)} free. Set TMPDIR to a larger disk, or pass fewer rows or "
             "columns."
         )
     with tempfile.TemporaryFile() as file:

@@ -6,6 +6,7 @@ from undergraph.arrays import Floats
 from undergraph.errors import InputError
 from undergraph.filters import operator_matrix
 from undergraph.record import Record
+from undergraph.wording import gigabytes
 
 MAX_DENSE_NODES = 10_000
 
@@ -13,7 +14,7 @@ MAX_DENSE_NODES = 10_000
 def check_dense_size(n_nodes: int) -> None:
     if n_nodes > MAX_DENSE_NODES:
         raise InputError(
-            f"A dense matrix of {n_nodes:,} nodes takes {8 * n_nodes**2 / 1e9:,.1f} GB; the limit is "
+            f"A dense matrix of {n_nodes:,} nodes takes {gigabytes(8 * n_nodes**2)}; the limit is "
             f"{MAX_DENSE_NODES:,} nodes. Use the result's sparse adjacency, or the sparse precision of a Markov fit."
         )
 

@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from undergraph.choose import MAX_DENSITY
+from undergraph.limits import SMALL_NODES
 from undergraph.processes.dense_roots import dense_roots
 from undergraph.processes.laws import FreeLaw, Law, Polynomial, PowerCurve, ShiftedCount
 from undergraph.processes.model import EDGES_FOR_A_NODE, Model
@@ -24,7 +25,6 @@ _ROUGH_SIGNAL = 300.0
 _GROWTH = 30.0
 """The factor by which the evidence that is believed grows from one stage to the next."""
 _MAX_DEGREE = 8
-_FEW_NODES = 40
 _FLEXIBLE: Literal["negative binomial"] = "negative binomial"
 _CUBIC = Polynomial(3)
 
@@ -43,7 +43,7 @@ def best_fit(model: Model, rough: Symmetrised, timing: Timing) -> list[ProcessFi
             break
         progress("Fitting", stage, n_stages + 1)
         best = _improved(best.tempered(excess ** (stage / n_stages - 1)), timing)
-    if n_stages and n_nodes <= _FEW_NODES and not best.goodness_of_fit.fits and not best.is_full:
+    if n_stages and n_nodes <= SMALL_NODES and not best.goodness_of_fit.fits and not best.is_full:
         best, *fits = sorted([best, *_from_starts(model, rough, timing)], key=lambda fit: fit.score)
     return [best if is_hopeless(best) else _shaken(best, timing), *fits]
 
@@ -51,7 +51,7 @@ def best_fit(model: Model, rough: Symmetrised, timing: Timing) -> list[ProcessFi
 def _shaken(fit: ProcessFit, timing: Timing) -> ProcessFit:
     """Escape where no single move gains: let in every edge with some evidence, then prune again."""
     space = fit.model.space
-    generous = EdgePrior(-math.log(max(2, space.n_nodes / EDGES_FOR_A_NODE)), np.empty((0, 3)))
+    generous = EdgePrior(-math.log(max(2, space.n_nodes / EDGES_FOR_A_NODE)))
     while (other := searched(search(fit, space, fit.model.n_samples, generous, rounds=4))).score < fit.score - 1:
         fit = _improved(other, timing)
     return fit
@@ -65,7 +65,7 @@ def is_dense(fit: ProcessFit) -> bool:
 
 def is_hopeless(fit: ProcessFit) -> bool:
     """Whether further search would only be slow. For a large chain that is known with half of the budget spent."""
-    large_walk = fit.model.is_walk and fit.model.space.n_nodes > _FEW_NODES
+    large_walk = fit.model.is_walk and fit.model.space.n_nodes > SMALL_NODES
     return fit.is_full or bool(
         large_walk and fit.support.sum() > fit.model.most_edges / 2 and fit.goodness_of_fit.ratio > 3
     )
@@ -77,7 +77,7 @@ def searched(fit: ProcessFit) -> ProcessFit:
 
 def _from_starts(model: Model, rough: Symmetrised, timing: Timing) -> list[ProcessFit]:
     """Search from the best of the easy starts, and from further ones while the best fit looks like a local optimum."""
-    is_small = model.space.n_nodes <= _FEW_NODES
+    is_small = model.space.n_nodes <= SMALL_NODES
     orders = [1] if timing == "continuous" else range(1, _CUBIC.degree + 1)
     starts = sorted(_root_starts(model, rough, timing, orders), key=lambda fit: fit.score)
     first = searched(starts[0])
@@ -123,7 +123,7 @@ def _hard_starts(model: Model, rough: Symmetrised, timing: Timing, is_small: boo
 
 def _is_suspect(fit: ProcessFit, timing: Timing) -> bool:
     """Whether the fit has the marks of a local optimum. A large one is only searched again if it fails its test."""
-    if fit.model.space.n_nodes > _FEW_NODES:
+    if fit.model.space.n_nodes > SMALL_NODES:
         return not fit.goodness_of_fit.fits
     unusual = fit.model.loops or (timing == "steps" and not isinstance(fit.model.law, ShiftedCount))
     return unusual or is_dense(fit) or fit.goodness_of_fit.p_value < 0.01

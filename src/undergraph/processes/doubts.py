@@ -13,9 +13,9 @@ from undergraph.processes.choice import Timing, is_dense
 from undergraph.processes.evidence import TransitionCounts
 from undergraph.processes.objective import ProcessFit
 from undergraph.processes.starts import Symmetrised
-from undergraph.processes.swaps import N_OUTSIDE
 from undergraph.search import Edges
 from undergraph.search.stepwise import Tableau
+from undergraph.search.support import N_OUTSIDE
 
 NOT_SPARSE = (
     "No sparse graph explains the data, and a dense one does not reveal the gaps. The edges may be what happens "

@@ -12,9 +12,9 @@ from undergraph.arrays import Floats, Mask
 from undergraph.processes.objective import ProcessFit
 from undergraph.search import search
 from undergraph.search.stepwise import Tableau
+from undergraph.search.support import N_OUTSIDE
 from undergraph.selection import EdgePrior
 
-N_OUTSIDE = 150
 _MOST_TRIALS = 6
 _PROMISING = 24.0
 """An exchange is tried if the quadratic model has it lose less deviance than this."""

@@ -13,6 +13,7 @@ from undergraph.queries.accuracy import EPSILON, UNDERFLOW, Accuracy
 from undergraph.queries.errors import OracleError, Redundant
 from undergraph.queries.meter import Meter
 from undergraph.queries.store import Store, insert, peek_all
+from undergraph.wording import gigabytes
 
 _BATCH = 1 << 20
 _LOG_VARIANCE_LIMIT = math.log(1e250)
@@ -231,7 +232,7 @@ class Ledger(CovarianceSource):
     def _check_memory(self, size: int) -> None:
         if size + self._store.columns.nbytes > self.meter.memory:
             raise InputError(
-                f"The answers outgrow the {self.meter.memory / 1e9:.1f} GB set aside for them after "
+                f"The answers outgrow the {gigabytes(self.meter.memory)} set aside for them after "
                 f"{self.meter.n_queries:,} queries. Each component of the graph costs a whole column, as does each "
                 "stretch over which correlations underflow, and a node of degree d costs d^2 / 2 pairs. Fit the "
                 f"components one by one, or let the oracle answer in logarithms ({spell(logarithmic=True)})."

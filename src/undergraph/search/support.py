@@ -6,16 +6,19 @@ from typing import TypeVar
 import numpy as np
 
 from undergraph.arrays import Floats, Ints, Pairs
+from undergraph.limits import TINY_NODES
 from undergraph.search.objective import Objective, PairSpace
 from undergraph.search.stepwise import Tableau, propose
 from undergraph.selection import EdgePrior, learn_prior, select, vague_log_odds, vague_prior
 from undergraph.selection.structure import learn_structure
 
 Fit = TypeVar("Fit", bound=Objective)
+N_OUTSIDE = 150
+"""The pairs beside its edges that a step considers. On a tiny graph that is every pair."""
 
 
 def _tableau(fit: Objective, space: PairSpace) -> Tableau:
-    n_outside = 150 if space.n_nodes < 20 else 3 * space.n_nodes  # On a tiny graph that is every pair.
+    n_outside = N_OUTSIDE if space.n_nodes < TINY_NODES else 3 * space.n_nodes
     return Tableau.around(fit, n_outside, nonnegative=space.nonnegative)
 
 
@@ -54,7 +57,7 @@ def search(
         tableau = tableau or _tableau(fit, space)
         counts = np.arange(len(tableau.chosen) + 1)
         if prior is None:
-            slab, odds = np.empty((0, 3)), vague_log_odds(counts, len(space.pairs), n_samples)
+            slab, odds = EdgePrior(0.0).slab, vague_log_odds(counts, len(space.pairs), n_samples)
             offset = np.zeros(len(tableau.chosen))
         else:
             slab, odds = prior.slab, np.full(len(counts), prior.log_odds)

@@ -1,7 +1,7 @@
 """The prior on a pair's weight: a spike at zero, and a slab that is learnt from the data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import expit
@@ -49,7 +49,8 @@ class EdgePrior:
 
     log_odds: float
     """The prior log odds that a typical pair is an edge."""
-    slab: Floats
+    slab: Floats = field(default_factory=lambda: np.empty((0, 3)))
+    """As in `log_bayes_factor`."""
 
     def posterior_log_odds(self, estimate: Floats, std_error: Floats, offset: Floats | float = 0.0) -> Floats:
         """`offset` is each pair's own prior log odds, relative to a typical pair."""
@@ -68,7 +69,7 @@ def vague_log_odds(n_edges: Ints | int, n_pairs: int, n_samples: float) -> Float
 
 def vague_prior(n_edges: int, n_pairs: int, n_samples: float) -> EdgePrior:
     """The prior before any weights are known, given how many edges have been found so far."""
-    return EdgePrior(float(vague_log_odds(n_edges, n_pairs, n_samples)), np.empty((0, 3)))
+    return EdgePrior(float(vague_log_odds(n_edges, n_pairs, n_samples)))
 
 
 def learn_prior(
@@ -100,20 +101,20 @@ def learn_prior(
         return vague
 
     smallest = 2.5 * float(np.median(std_error[clear]))
-    best_score, best = -np.inf, (np.empty((0, 4)), 0.0)
+    best_score = -np.inf
     for n_bumps in range(1, min(_MAX_BUMPS, max(1, len(sizes) // _EDGES_PER_BUMP)) + 1):
         groups = np.array_split(sizes, n_bumps)
-        bumps = np.array([[len(g) / 2, len(g) / 2, g.mean(), g.var() + (0.1 * g.mean()) ** 2] for g in groups])
+        bumps = np.stack([[len(g) / 2, len(g) / 2, g.mean(), g.var() + (0.1 * g.mean()) ** 2] for g in groups], 1)
         log_likelihood = _fit_bumps(estimate, std_error, np.exp(offsets), float(n_pairs), smallest, bumps)
         score = log_likelihood - 2 * n_bumps * math.log(len(sizes))
         if score <= best_score:
             break
-        best_score, best = score, (bumps, float(bumps[:, :2].sum()))
+        best_score, (positive, negative, means, variances) = score, bumps
 
-    bumps, n_edges = best
+    n_edges = float(positive.sum() + negative.sum())
     # A little mass on weights unlike any seen keeps a clear but unusual edge from being ruled out.
-    unusual = [[0.125, 0.0, float(np.mean(sizes**2))], [0.125, 0.0, (3 * sizes[-1]) ** 2]]
-    slab = np.vstack([bumps[:, [0, 2, 3]], bumps[:, [1, 2, 3]] * [1, -1, 1], unusual])
+    unusual = [[0.125, 0.0, variance] for variance in (np.mean(sizes**2), (3 * sizes[-1]) ** 2)]
+    slab = np.vstack([np.c_[positive, means, variances], np.c_[negative, -means, variances], unusual])
     slab[:, 0] /= slab[:, 0].sum()
     return EdgePrior(math.log(n_edges / max(n_pairs - n_edges, n_edges / 4)), slab)
 
@@ -135,19 +136,18 @@ def _fit_bumps(
 ) -> float:
     """Expectation-maximisation in place; returns the log likelihood relative to an empty graph.
 
-    A row of `bumps` is (positive edges, negative edges, mean size, variance of size). A bump stays
+    A column of `bumps` is (positive edges, negative edges, mean size, variance of size). A bump stays
     clear of zero, where it could not be told from the spike.
     """
-    n_bumps = len(bumps)
-    share = np.empty((n_bumps, 2))
-    sums = np.empty((n_bumps, 4))
+    counts, means, variances = bumps[:2], bumps[-2], bumps[-1]
+    n_bumps = len(means)
+    share, members, sums = np.empty((2, n_bumps)), np.empty((2, n_bumps)), np.empty((2, n_bumps))
     log_likelihood = -np.inf
     for _ in range(60):
         n_edges = 0.0
         for b in range(n_bumps):
-            n_edges += bumps[b, 0] + bumps[b, 1]
-            for q in range(4):
-                sums[b, q] = 0.0
+            n_edges += counts[0, b] + counts[1, b]
+            members[0, b] = members[1, b] = sums[0, b] = sums[1, b] = 0.0
         n_absent = max(n_pairs - n_edges, n_edges / 4)
         previous, log_likelihood = log_likelihood, n_pairs * math.log(n_absent / (n_absent + n_edges))
         for e in range(len(estimate)):
@@ -155,29 +155,29 @@ def _fit_bumps(
             against_zero = 0.5 * estimate[e] ** 2 / noise
             total = math.exp(-against_zero) + 1e-300
             for b in range(n_bumps):
-                spread = noise + bumps[b, 3]
+                spread = noise + variances[b]
                 height = odds[e] * math.sqrt(noise / spread) / n_absent
                 for s in range(2):
-                    gap = (1 - 2 * s) * estimate[e] - bumps[b, 2]
-                    share[b, s] = bumps[b, s] * height * math.exp(-0.5 * gap * gap / spread)
-                    total += share[b, s]
+                    gap = (1 - 2 * s) * estimate[e] - means[b]
+                    share[s, b] = counts[s, b] * height * math.exp(-0.5 * gap * gap / spread)
+                    total += share[s, b]
             log_likelihood += math.log(total) + against_zero
             for b in range(n_bumps):
-                pull = bumps[b, 3] / (noise + bumps[b, 3])
+                pull = variances[b] / (noise + variances[b])
                 for s in range(2):
-                    membership = share[b, s] / total
-                    size = bumps[b, 2] + pull * ((1 - 2 * s) * estimate[e] - bumps[b, 2])
-                    sums[b, s] += membership
-                    sums[b, 2] += membership * size
-                    sums[b, 3] += membership * (size * size + pull * noise)
+                    membership = share[s, b] / total
+                    size = means[b] + pull * ((1 - 2 * s) * estimate[e] - means[b])
+                    members[s, b] += membership
+                    sums[0, b] += membership * size
+                    sums[1, b] += membership * (size * size + pull * noise)
         for b in range(n_bumps):
-            count = sums[b, 0] + sums[b, 1] + 1e-12
-            mean = max(sums[b, 2] / count, smallest)
-            scatter = max(sums[b, 3] - 2 * mean * sums[b, 2] + count * mean * mean, 0.0)
-            bumps[b, 0] = sums[b, 0] + 0.25 / n_bumps
-            bumps[b, 1] = sums[b, 1] + 0.25 / n_bumps
-            bumps[b, 2] = mean
-            bumps[b, 3] = min((scatter + 2 * (0.15 * mean) ** 2) / (count + 2), (0.5 * mean) ** 2)
+            count = members[0, b] + members[1, b] + 1e-12
+            mean = max(sums[0, b] / count, smallest)
+            scatter = max(sums[1, b] - 2 * mean * sums[0, b] + count * mean * mean, 0.0)
+            for s in range(2):
+                counts[s, b] = members[s, b] + 0.25 / n_bumps
+            means[b] = mean
+            variances[b] = min((scatter + 2 * (0.15 * mean) ** 2) / (count + 2), (0.5 * mean) ** 2)
         if abs(log_likelihood - previous) < 0.03 + 1e-4 * n_edges:
             break
     return log_likelihood

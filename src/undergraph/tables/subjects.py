@@ -33,7 +33,7 @@ def _by_shared_values(values: Floats) -> Ints | None:
     """Each row's code under the coarsest two fine columns that repeat together, unless one variable gives both."""
     head = values[:_HEAD_ROWS]
     fine = np.flatnonzero([_repeats_finely(column) for column in np.sort(head.T, axis=1)])
-    companions = {first: _companions(head, first, fine[fine != first]) for first in fine}
+    companions = {first: _companions(head, first, fine[fine != first]) for first in fine.tolist()}
     functions = {second for found in companions.values() if all(found.values()) for second in found}
     pairs = [
         (first, second)

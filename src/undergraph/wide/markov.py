@@ -7,20 +7,21 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import expit, ndtri
 
-from undergraph.arrays import Floats, Ints, Pairs, pair_keys, pairs_from_keys
+from undergraph.arrays import Floats, Ints, Pairs, pair_keys, pairs_from_keys, undirected_keys
 from undergraph.covariance import SampleCorrelation
 from undergraph.filters import Filter
 from undergraph.limits import ALL_PAIRS_NODES
-from undergraph.parallel import blas_threads, map_tasks, spans
+from undergraph.parallel import blas_threads, map_tasks, row_blocks
 from undergraph.problem import GraphEstimate, Options, silent
 from undergraph.selection import EdgePrior
 from undergraph.wide.neighbourhoods import Search
 from undergraph.wide.partners import Partners, exact_partners
 from undergraph.wide.precision import Weights, estimate_weights, precision_matrix
-from undergraph.wide.regressions import Regressions, stored_matrix
+from undergraph.wide.regressions import Regressions, corrected_samples, stored_matrix
 from undergraph.wide.screen import strongest_partners
 
 _LIST_LENGTH = 32
+_FIRST_PARTNERS = 10
 _CHANCE_PARTNERS = 6
 _MAX_HUBS = 4096
 _CLEAR_Z = 5
@@ -33,7 +34,7 @@ _MAX_EDGES_PER_NODE = 12
 def chance_floor(correlation: SampleCorrelation) -> float:
     """The size of correlation that a variable reaches with only a few others by chance."""
     z = -ndtri(min(_CHANCE_PARTNERS / correlation.n_nodes, 1.0) / 2)
-    return math.sqrt(-math.expm1(-z * z / max(correlation.n_samples - 1.5, 0.1)))
+    return math.sqrt(-math.expm1(-z * z / corrected_samples(float(correlation.n_samples))))
 
 
 class Screen:
@@ -68,20 +69,21 @@ class _Candidates:
         self._calls += 1
         if self._partners is None:
             first, second = np.triu_indices(len(degree) if self._calls == 1 else 0, 1)
-            return first << 32 | second
-        wanted = np.maximum(np.maximum(10, 2 * degree + 2) + self._wasted, self._offered)
+            return undirected_keys(first, second)
+        wanted = np.maximum(np.maximum(_FIRST_PARTNERS, 2 * degree + 2) + self._wasted, self._offered)
         keys = self._partners.keys(self._offered, wanted)
         self._offered = wanted
         return np.concatenate([keys, self._among_hubs(self._partners, degree)]) if self._calls == 2 else keys
 
     def _among_hubs(self, partners: Partners, degree: Ints) -> Ints:
         """Two hubs' lists can fill up with their own neighbours, so the nodes of highest degree are screened alone."""
-        crowded = (partners.nodes[:, 10] >= 0) * degree
+        crowded = (partners.nodes[:, _FIRST_PARTNERS] >= 0) * degree
         most = min(len(degree) // 4, _MAX_HUBS)
         hubs = np.flatnonzero(crowded > max(np.partition(crowded, -most)[-most], 2))
         matrix, quiet = stored_matrix(self._correlation), replace(self._options, progress=silent, client=None)
         source = self._correlation.factor[hubs] if matrix is None else matrix[np.ix_(hubs, hubs)]
-        keys = exact_partners(source, quiet, 10, chance_floor(self._correlation), stored=matrix is not None).keys()
+        floor = chance_floor(self._correlation)
+        keys = exact_partners(source, quiet, _FIRST_PARTNERS, floor, stored=matrix is not None).keys()
         return pair_keys(hubs[pairs_from_keys(keys)])
 
 
@@ -89,7 +91,7 @@ def edge_correlations(correlation: SampleCorrelation, edges: Pairs, options: Opt
     matrix = stored_matrix(correlation)
     if matrix is not None:
         return matrix[edges[:, 0], edges[:, 1]]
-    tasks = [tuple(edges[part].T) for part in spans(len(edges), 8192)]
+    tasks = [tuple(edges[part].T) for part in row_blocks(len(edges), correlation.factor.shape[1])]
     return np.concatenate([np.empty(0), *map_tasks(correlation.entries, tasks, options, local=True)])
 
 

@@ -12,7 +12,7 @@ from undergraph.arrays import Floats, Ints, Mask, Pairs
 from undergraph.compiled import kernel, summing_kernel
 from undergraph.covariance import SampleCorrelation
 from undergraph.limits import MATRIX_NODES
-from undergraph.parallel import Shared, fits_on_workers, map_tasks, spans
+from undergraph.parallel import Shared, fits_on_workers, map_tasks, row_blocks, spans
 from undergraph.problem import Options
 from undergraph.wide.vectors import LANES, aligned_zeros, combination_dot, row_dot
 
@@ -45,7 +45,7 @@ def _fixed_point(factor: Floats, options: Options) -> Ints:
     def convert(rows: slice) -> None:
         rounded[rows, : factor.shape[1]] = np.rint(factor[rows] * np.float32(_ONE))
 
-    parts = spans(len(factor), 1 + 2**20 // factor.shape[1])
+    parts = row_blocks(*factor.shape)
     list(map_tasks(convert, [(rows,) for rows in parts], options, local=True))
     return rounded
 
@@ -188,10 +188,16 @@ def _invert_blocks(
 
 
 @kernel
+def corrected_samples(n_samples: float) -> float:
+    """The rows behind the likelihood ratio of a correlation, after Bartlett's correction."""
+    return max(n_samples - 1.5, 0.1)
+
+
+@kernel
 def _z_score(correlation: float, n_samples: float) -> float:
-    """The signed root of the likelihood ratio of a correlation, with Bartlett's correction."""
+    """The signed root of the likelihood ratio of a correlation."""
     unexplained = max(1 - correlation * correlation, 1e-12)
-    return math.copysign(math.sqrt(-max(n_samples - 1.5, 0.1) * math.log(unexplained)), correlation)
+    return math.copysign(math.sqrt(-corrected_samples(n_samples) * math.log(unexplained)), correlation)
 
 
 @summing_kernel

@@ -14,7 +14,7 @@ from scipy.special import chdtrc, expit
 from undergraph.arrays import Floats, Mask, Pairs, locate, pair_keys, pairs_from_keys, undirected_keys
 from undergraph.compiled import kernel
 from undergraph.covariance import SampleCorrelation
-from undergraph.parallel import map_tasks, spans
+from undergraph.parallel import map_tasks, row_blocks
 from undergraph.problem import GoodnessOfFit, GraphEstimate, Options
 from undergraph.selection import EdgePrior
 from undergraph.wide.markov import MarkovEvidence, Screen, edge_correlations, markov_estimate
@@ -26,7 +26,6 @@ ERROR_SHARE = 0.35
 CLEAR_CORRELATION = 3.5
 """An edge's own correlation must have a squared z-score of this times log p. Noise seldom passes 4 log p."""
 _ROWS_PER_REGRESSOR = 4
-_CELLS_PER_TASK = 2**21
 
 
 def fit_sign_consistent(
@@ -47,7 +46,7 @@ def fit_sign_consistent(
     price = max(math.log(n_nodes), 1.0)
     node_errors = np.minimum(2 * error, ERROR_SHARE * strongest) / math.sqrt(price)
 
-    prior, values = EdgePrior(-price / 2, np.empty((0, 3))), edge_correlations(correlation, pairs, options)
+    prior, values = EdgePrior(-price / 2), edge_correlations(correlation, pairs, options)
     errors = node_errors[pairs].min(axis=1)
     required = locate(np.sort(pair_keys(options.required)), pair_keys(pairs))[1]
     # An edge is no surer than its own correlation is.
@@ -97,7 +96,7 @@ def _closest_pairs(correlation: SampleCorrelation, options: Options, screen: Scr
         _regress(blocks, allowed[rows], n_samples, partial[rows], chosen[rows], np.empty(members.shape[1]))
 
     width = keys.shape[1] * (keys.shape[1] if matrix is not None else correlation.factor.shape[1])
-    tasks = [(rows,) for rows in spans(n_nodes, 1 + _CELLS_PER_TASK // width)]
+    tasks = [(rows,) for rows in row_blocks(n_nodes, width)]
     list(map_tasks(regress, tasks, options, stage="Searching for edges", local=True))
 
     listed = np.union1d(keys[chosen], pair_keys(options.required))

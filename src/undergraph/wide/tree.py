@@ -28,7 +28,7 @@ from undergraph.wide.markov import MarkovEvidence, Screen, chance_floor, edge_co
 from undergraph.wide.neighbourhoods import Search
 from undergraph.wide.partners import Partners, tile_side
 from undergraph.wide.precision import Weights
-from undergraph.wide.regressions import Regressions, stored_matrix
+from undergraph.wide.regressions import Regressions, corrected_samples, stored_matrix
 from undergraph.wording import counted
 
 _MISFIT_LOG_ODDS = 3.0
@@ -47,7 +47,7 @@ def fit_tree(correlation: SampleCorrelation, options: Options) -> GraphEstimate:
         partners = screen.partners
         edges = _spanning_forest(correlation, partners, options)
         values = np.clip(edge_correlations(correlation, edges, options), -1 + 1e-9, 1 - 1e-9)
-        unit = np.full(len(edges), max(n_samples - 1.5, 0.1) ** -0.5)
+        unit = np.full(len(edges), corrected_samples(float(n_samples)) ** -0.5)
         required = locate(np.sort(pair_keys(options.required)), pair_keys(edges))[1]
         sizes = np.sign(values) * np.sqrt(-np.log1p(-(values**2)))
         prior = sampled_prior(sizes / unit, unit, np.zeros(len(edges)), len(edges), n_pairs, n_samples)

@@ -24,6 +24,7 @@ _LEVELS = 5
 GROUP = 2**_LEVELS
 """The positions that one tree of adders sums."""
 _CACHE_LINE = PANEL // 8
+_INT32 = ir.IntType(32)
 _LINE = ir.VectorType(ir.IntType(LANES), PANEL // LANES)
 
 
@@ -54,18 +55,18 @@ def _load(builder: Any, address: Any) -> Any:
 
 
 def _broadcast(builder: Any, value: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
+    single = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_INT32, LANES)(None))
 
 
 def _lanes(builder: Any, vector: Any, chosen: range) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), len(chosen))(list(chosen)))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(chosen))(list(chosen)))
 
 
 def _sum_lanes(builder: Any, vector: Any, add: Any) -> Any:
     while (count := vector.type.count) > 1:
         vector = add(_lanes(builder, vector, range(count // 2)), _lanes(builder, vector, range(count // 2, count)))
-    return builder.extract_element(vector, ir.IntType(32)(0))
+    return builder.extract_element(vector, _INT32(0))
 
 
 def _column_steps(builder: Any, matrix: Any) -> Any:
@@ -78,8 +79,8 @@ def row_dot(typing_context: Any, first: Any, first_row: Any, second: Any, second
     """The dot product of two rows of C-contiguous int8 or int16 matrices. It must fit in 32 bits."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        matrices, wide = _arrays(context, builder, signature, arguments, 0, 2), ir.VectorType(ir.IntType(32), LANES)
-        total = cgutils.alloca_once_value(builder, ir.VectorType(ir.IntType(32), LANES // 2)(None))
+        matrices, wide = _arrays(context, builder, signature, arguments, 0, 2), ir.VectorType(_INT32, LANES)
+        total = cgutils.alloca_once_value(builder, ir.VectorType(_INT32, LANES // 2)(None))
         with _column_steps(builder, matrices[0]) as (column, _):
             rows = zip(matrices, arguments[1::2], strict=True)
             parts = [_load(builder, _address(builder, matrix, row, column)) for matrix, row in rows]

@@ -13,6 +13,7 @@ from scipy.special import ndtr
 
 from undergraph.arrays import Floats, Ints, Pairs, locate, pair_keys, pairs_from_keys
 from undergraph.covariance import SampleCorrelation
+from undergraph.parallel import row_blocks
 from undergraph.problem import GoodnessOfFit, GraphEstimate, Options
 from undergraph.wide.whitening.pairs import backbone, closes_triangle, sorted_edges, walks_from
 
@@ -110,14 +111,13 @@ def residual_correlations(correlation: SampleCorrelation, markov: GraphEstimate,
     entries /= np.bincount(rows, np.abs(entries))[rows]  # Near-singular data would overflow float32.
     regressions = sp.csr_array((entries.astype(np.float32), (rows, columns)), shape=(len(nodes), len(nodes)))
     found = np.empty(len(pairs))
-    size = 1 + 2**19 // correlation.factor.shape[1]
-    for start in range(0, len(pairs), size):
-        needed, position = np.unique(pairs[start : start + size].T, return_inverse=True)
+    for block in row_blocks(len(pairs), correlation.factor.shape[1]):
+        needed, position = np.unique(pairs[block].T, return_inverse=True)
         residuals = regressions[needed] @ correlation.factor
         first, second = position.reshape(2, -1)
         lengths = np.sqrt(np.einsum("ij,ij->i", residuals, residuals)) + 1e-15
         products = np.einsum("ij,ij->i", residuals[first], residuals[second])
-        found[start : start + size] = products / (lengths[first] * lengths[second])
+        found[block] = products / (lengths[first] * lengths[second])
     return found
 
 

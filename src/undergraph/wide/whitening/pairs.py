@@ -58,7 +58,7 @@ def walks_from(starts: Ints, n_nodes: int, pairs: Pairs, weights: Floats) -> Ite
     here, product, reached = (
         starts,
         np.ones(len(starts)),
-        np.sort(np.concatenate([pair_keys(pairs), starts << 32 | starts])),
+        np.sort(np.concatenate([pair_keys(pairs), undirected_keys(starts, starts)])),
     )
     for length in (1, 2, 3):
         walk, branch = np.nonzero(neighbours[here] >= 0)
