@@ -76,7 +76,7 @@ def messy_tables():
     yield mess.spoil(markov.wide("tree", n_nodes=24, n_samples=2000), "common-factors").samples
 
 
-@pytest.mark.parametrize("table", messy_tables(), ids=["filter", "approximate", "factor"])
+@pytest.mark.parametrize("table", list(messy_tables()), ids=["filter", "approximate", "factor"])
 def test_like_keeps_the_model_and_fdr_leaves_it_alone(table):
     whole = ug.fit(table)
     half = ug.fit(table[::2], like=whole)
@@ -110,3 +110,26 @@ def test_danube_gives_its_river(public_data):
     public_data("known")
     table, true = load("danube")
     assert f1(links(ug.fit(table).edges), true) >= 0.85
+
+
+def test_a_graph_in_doubt_keeps_its_clear_opposing_edges_and_so_does_like():
+    rng = np.random.default_rng(4)
+    samples = rng.standard_normal((1000, 12))
+    samples[:, 3:] += 0.33 * rng.standard_normal((1000, 1))  # Faint links among nine columns.
+    samples[:, 2] += 0.7 * (samples[:, 0] + samples[:, 1])
+    whole = ug.fit(samples)
+    assert whole.model.keeps_clear_edges
+    for result in (whole, ug.fit(samples[:800], like=whole)):
+        assert not result.model.exact
+        assert result.adjacency[0, 1] < -0.2
+
+
+def test_a_noisy_field_keeps_its_edges_on_the_laplacian():
+    cases = [filtered("noisy-field", "grid", n_nodes=100, n_samples=500, rng=seed) for seed in (108, 110)]
+    assert max(compare(ug.fit(case.samples), case).errors for case in cases) < 20
+
+
+def test_factors_replace_a_markov_graph_that_is_nearly_complete():
+    rngs = map(np.random.default_rng, range(8))
+    tables = [mess.common_factors(markov.race(n_nodes=20, rng=rng).samples, rng, 3) for rng in rngs]
+    assert sum(ug.fit(table).model.n_factors == 3 for table in tables) >= 4

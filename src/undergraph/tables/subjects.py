@@ -10,7 +10,7 @@ from undergraph.arrays import Floats, Ints, run_starts
 from undergraph.limits import NUMBERS_AT_ONCE, SHORTEST_RECORDING
 from undergraph.tables.roles import combined, label_codes
 
-_HEAD_ROWS = 20_000
+_HEAD_ROWS, _MOST_COMPANIONS = 20_000, 4
 _FEWEST_VALUES = 20
 """A column can tell subjects apart if two of its cells are equal no more often than among so many even values."""
 
@@ -41,8 +41,11 @@ def _by_shared_values(values: Floats) -> Ints | None:
         for second, is_smooth in found.items()
         if not is_smooth and first not in functions
     ]
-    codes = (combined(*(pd.factorize(values[:, column])[0] + 1 for column in pair)) for pair in pairs)
-    return min(codes, key=np.max, default=None)
+    if not pairs:
+        return None
+    n_values = {column: len(np.unique(head[:, column])) for column in fine}
+    coarsest = min(pairs, key=lambda pair: (n_values[pair[0]], -n_values[pair[1]]))
+    return combined(*(pd.factorize(values[:, column])[0] + 1 for column in coarsest))
 
 
 def _companions(values: Floats, first: int, others: Ints) -> dict[int, bool]:
@@ -54,7 +57,7 @@ def _companions(values: Floats, first: int, others: Ints) -> dict[int, bool]:
     starts = run_starts(values[order, first])
     repeats = np.diff(starts, append=len(order)) > 1
     opening, following = (values[np.ix_(order[starts[repeats] + step], others)] for step in (0, 1))
-    for second in others[np.mean(opening == following, axis=0) > 0.5]:  # A quick look spares most pairs.
+    for second in others[np.mean(opening == following, axis=0) > 0.5][:_MOST_COMPANIONS]:  # A quick look first.
         low, high = (each.reduceat(values[order, second], starts)[repeats] for each in (np.fmin, np.fmax))
         if np.mean(low == high) > 0.75:
             ranks = np.unique(low[low == high], return_inverse=True)[1]
