@@ -22,6 +22,8 @@ from undergraph.prepare.storage import allocate
 from undergraph.problem import GraphEstimate, Options
 
 _REFINEMENTS = 3
+_POLISHING_GAIN = 2
+"""The most deviance for each edge that the exact likelihood gains on a Markov search; simulations show up to 1.4."""
 _USUAL_EDGES = 2.5
 """Up to so many for each node, a graph counts as sparse whatever it is compared with."""
 
@@ -99,11 +101,14 @@ class Candidates:
         abandoned = [rival for rival in tried if isinstance(rival, Candidate)]
         if not rivals:
             return incumbent, tuple((rival.name, rival.abandoned) for rival in abandoned)
-        if not given.engines.markov_flaw and any(rival.remainder is given for rival in rivals):
-            incumbent = Fitted(given, given.engines.polished(incumbent.estimate))
         first, *others = (candidate(fit, incumbent, self.alternation) for fit in (incumbent, *rivals))
+        n_samples, margin = self.alternation.n_samples, _POLISHING_GAIN * first.n_edges + MARGIN
+        may_polish = any(rival.remainder is given for rival in rivals) and not given.engines.markov_flaw
+        if may_polish and choose(first, others, n_samples, margin).winner is first:
+            incumbent = Fitted(given, given.engines.polished(incumbent.estimate))
+            first, *others = (candidate(fit, incumbent, self.alternation) for fit in (incumbent, *rivals))
         margin = 0 if given.engines.is_only_in_doubt and given.engines.has_echoes else MARGIN
-        best, losers = choose(first, others + abandoned, self.alternation.n_samples, margin)
+        best, losers = choose(first, others + abandoned, n_samples, margin)
         return incumbent if best is first else rivals[others.index(best)], losers
 
     def _rivals(self, given: Remainder, *, factors: bool) -> Iterator[Fitted | Candidate]:

@@ -65,7 +65,10 @@ class FormSearch:
     def best(self, start: GraphEstimate, *, monotone: bool, non_monotone: bool) -> CovarianceFit | None:
         """The best graph and form; None if the graph outgrows `max_edges`, or no filter does as well as the start."""
         self.progress(_STAGE, 0, 3)
-        best = first = resumed(self.correlation, self._first_samples, self.space, start)
+        test = start.goodness_of_fit
+        is_right = start.filter and start.filter.family != "markov" and test and test.fits
+        n_first = self.n_samples if is_right else min(self.n_samples, FIRST_PASS_SAMPLES)
+        best = first = resumed(self.correlation, n_first, self.space, start)
         if monotone:
             best = self._monotone(first)
         if self.form is not None:
@@ -78,7 +81,7 @@ class FormSearch:
         no_gain = first.point.coefficients[0] == -1 and price(best) > price(first) - 1
         if no_gain or self._is_unidentified(best) or best.goodness_of_fit(self.n_samples).ratio > _FAR_OFF:
             return None
-        if self._first_samples == self.n_samples or self._misfits(best):
+        if self.n_samples <= FIRST_PASS_SAMPLES or self._misfits(best):
             best = self._try_forms(best)
         self.progress(_STAGE, 2, 3)
         best = self._on_all_rows(best)
@@ -86,10 +89,9 @@ class FormSearch:
 
     def _monotone(self, first: CovarianceFit) -> CovarianceFit:
         """Climb from the better of a start and the correlation's logarithm; on a tiny graph, from both."""
-        weights = inverted_weights(self.correlation, self._first_samples, self.space, 0.0)
-        logarithm = CovarianceFit.starting_from(
-            self.correlation, self._first_samples, self.space, POWER, weights, np.zeros(1)
-        )
+        n_samples = first.point.n_samples
+        weights = inverted_weights(self.correlation, n_samples, self.space, 0.0)
+        logarithm = CovarianceFit.starting_from(self.correlation, n_samples, self.space, POWER, weights, np.zeros(1))
         best, other = sorted([first, logarithm], key=price)
         best = best.polished_again()
         best, other = sorted([best, other.polished_again(rival=best.deviance + 100)], key=price)
@@ -156,10 +158,6 @@ class FormSearch:
             if best is fit and not self._misfits(best):
                 break
         return best
-
-    @property
-    def _first_samples(self) -> float:
-        return min(self.n_samples, FIRST_PASS_SAMPLES)
 
     def _climb(self, fit: CovarianceFit) -> CovarianceFit:
         if self._is_unidentified(fit):
