@@ -156,7 +156,7 @@ def independent_columns(rng: np.random.Generator, n_rows: int, each: int) -> pd.
 
 def no_structure(settings: Settings) -> Iterator[Row]:
     """The share of empty graphs on independent columns of nine kinds, four of them nominal."""
-    for n_rows, each, runs in ((50, 1, 200), (50, 4, 150), (200, 2, 150), (2000, 2, 150)):
+    for n_rows, each, runs in ((50, 1, 2000), (50, 4, 300), (200, 2, 150), (2000, 2, 150)):
         rng = settings.rng("independent", n_rows, each)
         empty = [ug.fit(independent_columns(rng, n_rows, each)).edges.empty for _ in range(settings.pick(runs, 5))]
         yield share_row(f"{n_rows:,} rows, {9 * each} columns", empty, 0.9)

@@ -175,3 +175,11 @@ def test_a_polars_enum_is_ordered():
     pl = pytest.importorskip("polars")
     answers = pl.Series(["low", "high", None, "mid"], dtype=pl.Enum(["low", "mid", "high"]))
     assert_array_equal(as_table(pl.DataFrame({"a": answers, "b": [3.0, 1, 4, 1]})).values[:, 0], [0, 2, np.nan, 1])
+
+
+def test_row_names_under_a_blank_header_are_no_node_wherever_they_stand(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(40, 3)), columns=list("abc"))
+    table[""] = np.sort(rng.choice(200, 40, replace=False))
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    assert as_table(tmp_path / "rows.csv").names == ("a", "b", "c")

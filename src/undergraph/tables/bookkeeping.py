@@ -45,8 +45,8 @@ _UNIT = {"s", "ms", "us", "ns", "sec", "secs", "seconds", "min", "minutes", "h",
 _QUALIFIER = _UNIT | _COUNTER | {"utc", "gmt", "unix", "local", "elapsed", "stamp", "point", "of", "in"}
 _STAMP = {"t", "ts", "stamp", "unix", "utc", "epoch", "millis"}
 _VOCABULARY = _IDENTIFIER | _COUNTER | _SUBJECT | _STRETCH | _GROUP | _TIME | _STAMP
-_NO_NAME = ("", "#", "column 1", "Unnamed: 0", "...1")
-"""What this package, pandas and R call a first column whose header is blank."""
+_NO_NAME = re.compile(r"#?|(column |Unnamed: |\.\.\.)\d+")
+"""What this package, pandas and R call a column whose header is blank."""
 ROLE_WORDS = dict.fromkeys(_TIME | {"t", "index", "row"}, "clock") | dict.fromkeys(
     _SUBJECT | _STRETCH | {"batch", "experiment", "id", "user", "customer", "visitor", "case"}, "sequence"
 )
@@ -128,11 +128,13 @@ def find_bookkeeping(columns: Columns) -> dict[int, str]:
     """
     names = {index: columns.names[columns.numeric[index]] for index in at_edges(np.arange(len(columns.numeric)))}
     parts = set(map(calendar_part, names.values()))
+    blank = [index for index, name in names.items() if isinstance(name, str) and _NO_NAME.fullmatch(name)]
+    if 2 * len(blank) <= len(names):  # Otherwise the variables are simply numbered.
+        names |= dict.fromkeys(blank, "unnamed")
     found = {}
     for index, name in names.items():
-        if name not in _NO_NAME and _VOCABULARY.isdisjoint(name_words(name)):
-            continue
-        if name not in _NO_NAME and name_words(name)[-1].isdigit():  # "X1" and "day 7" are among many variables.
+        words = name_words(name)
+        if _VOCABULARY.isdisjoint(words) or words[-1].isdigit():  # "X1" and "day 7" are among many variables.
             continue
         values = columns.numbers(index).astype(float)
         if len(values := values[np.isfinite(values)]) < 3:
@@ -161,7 +163,7 @@ def _by_name(name: Hashable, values: Floats) -> str | None:
     if _is_called(name, _GROUP) and len(distinct) > 2:
         return CATEGORIES
     once = counts.max() == 1
-    if name in _NO_NAME or _is_called(name, _UNNAMED):
+    if _is_called(name, _UNNAMED):
         return ROW_NUMBERS if once or (counting and len(distinct) >= FEWEST_STEPS) else None
     return ROW_NUMBERS if once and even and words <= _COUNTER else None
 
