@@ -23,8 +23,8 @@ from undergraph.wide.whitening.spectrum import ritz_pairs
 from undergraph.wide.whitening.starts import MAX_NON_MONOTONE_NODES
 from undergraph.wide.whitening.valley import drift, has_valley, shape_step
 
-_EXTRAPOLATION_ERROR = {"adjacency": 0.07, "laplacian": 0.13}
-"""From the spread of the unit over simulated fits. A Laplacian's 0 lies at the very end of its spectrum."""
+_EXTRAPOLATION_ERROR = {"adjacency": 0.07, "laplacian": 0.16}
+"""Set so that intervals cover 95% in simulated fits. A Laplacian's 0 lies at the very end of its spectrum."""
 _FINAL_DEGREE = 8
 
 
