@@ -129,12 +129,12 @@ def gaussian_dags(settings: Settings) -> Iterator[Row]:
     DAGs of 6 to 15 columns and 1,000 rows. The default may make 10% more errors than `method="markov"` with no factors.
     """
     rng, ours, markov = settings.rng("dags"), [], []
-    for _ in range(settings.pick(500, 10)):
+    for _ in range(settings.pick(6000, 10)):
         rows, truth = gaussian_dag(int(rng.integers(6, 16)), 1000, rng)
         ours.append(ug.simulate.compare(ug.fit(rows), truth).errors)
         markov.append(ug.simulate.compare(ug.fit(rows, method="markov", factors=0), truth).errors)
     met = verdict(*mean_interval(np.array(ours) - 1.1 * np.array(markov)), at_most=0)
-    yield Row(f"{len(ours)} DAGs", f"{sum(ours)} errors", "10% more", met, f"Markov {sum(markov)}")
+    yield Row(f"{len(ours):,} DAGs", f"{sum(ours)} errors", "10% more", met, f"Markov {sum(markov)}")
 
 
 def no_sparse_model(settings: Settings) -> Iterator[Row]:

@@ -116,7 +116,7 @@ def intervals(settings: Settings) -> Iterator[Row]:
     run's weights share the error of their unit, so the verdict counts runs, not edges.
     """
     for name in settings.pick([name for name in FILTERS if name != "markov"], ["moving-average"]):
-        runs = range(settings.pick({"noisy-field": 40}.get(name, 6 if name in _PLAIN_FILTERS else 16), 2))
+        runs = range(settings.pick({"noisy-field": 100}.get(name, 6 if name in _PLAIN_FILTERS else 16), 2))
         truths = (filtered(name, n_nodes=450, n_samples=3000, rng=settings.rng("coverage", name, run)) for run in runs)
         yield _coverage_row(name, [_coverage(ug.fit(truth.samples), truth.adjacency) for truth in truths])
 
@@ -192,7 +192,7 @@ def markov_test(settings: Settings) -> Iterator[Row]:
         not rejected(wide(family, n_nodes=p, n_samples=n, rng=settings.rng("kept", family, p, n, run)))
         for family in families
         for p, n in designs
-        for run in range(settings.pick(5, 1))
+        for run in range(settings.pick(10, 1))
     ]
     yield share_row("Markov data pass", kept, 0.99)
     for name in (*_PLAIN_FILTERS, "laplacian-heat", "noisy-field"):
@@ -202,7 +202,7 @@ def markov_test(settings: Settings) -> Iterator[Row]:
             )
             for graph in ("random", "grid")
             for p, n in designs
-            for run in range(settings.pick(2, 1))
+            for run in range(settings.pick(8, 1))
         ]
         yield share_row(f"{name} is rejected", verdicts, 0.95)
 

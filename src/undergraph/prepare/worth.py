@@ -13,8 +13,9 @@ import numpy as np
 from undergraph.arrays import Floats
 from undergraph.prepare.columns import ROWS_PER_COLUMN, Workspace
 from undergraph.prepare.marginals import mixtures_are_gaussian
-from undergraph.prepare.moments import critical_z, standardise, whitened, whitener
+from undergraph.prepare.moments import TINY, critical_z, standardise, whitened, whitener
 
+_STRETCHES = 10
 _FREEDOM = 4
 """The degrees of freedom of the Student law that weighs heavy rows; among many columns they hardly matter."""
 
@@ -40,6 +41,19 @@ def serial_inflation(cells: Floats) -> float:
     return serial_inflation(cells[::2]) if size > 2 and n / inflation < ROWS_PER_COLUMN * size < n / 2 else inflation
 
 
+def transient_inflation(cells: Floats) -> float:
+    """The further factor from a filter's transients at the two ends, which whitening hides from the spectra.
+
+    It is the scatter of the correlations over stretches of rows, with each end counted for what it has beyond the
+    greatest of the inner stretches.
+    """
+    parts, pairs = np.array_split(standardise(cells)[0], _STRETCHES, axis=1), np.triu_indices(len(cells), 1)
+    products = np.array([(part @ part.T)[pairs] / max(part.shape[1], 1) for part in parts])
+    scatter = np.mean((products - products.mean(axis=0)) ** 2, axis=1)
+    excess = np.maximum(scatter[[0, -1]] - scatter[1:-1].max(), 0).sum()
+    return float(1 + excess / max(scatter.sum() - excess, TINY))
+
+
 def tail_inflation(cells: Floats) -> float:
     """The same for shared tails. The typical pair decides, since linked rare columns are large together too."""
     return _inflation(whitened(cells) ** 2, np.median)
@@ -54,8 +68,9 @@ def discount_rows(work: Workspace) -> None:
     if not _may_vary(work):
         return
     cells = work.sample(work.representatives())
+    serial = serial_inflation(cells) if work.in_time else 1
     for inflation, cause in (
-        (serial_inflation(cells) if work.in_time else 1, "successive rows depend on each other"),
+        (serial * transient_inflation(cells) if serial > 2 else serial, "successive rows depend on each other"),
         (tail_inflation(cells), "the columns tend to be large in the same rows"),
     ):
         work.efficiency /= inflation

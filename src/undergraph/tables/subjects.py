@@ -43,7 +43,7 @@ def _by_shared_values(values: Floats) -> Ints | None:
     ]
     if not pairs:
         return None
-    n_values = {column: len(np.unique(head[:, column])) for column in fine}
+    n_values = {column: len(np.unique(head[:, column])) for column in companions}
     coarsest = min(pairs, key=lambda pair: (n_values[pair[0]], -n_values[pair[1]]))
     return combined(*(pd.factorize(values[:, column])[0] + 1 for column in coarsest))
 
