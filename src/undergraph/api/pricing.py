@@ -18,7 +18,7 @@ _SIZEABLE_SHARE = 0.2
 """The share of squared weights in the second tier of a band. To drop more is no more suspect."""
 _NODES_PER_EDGE = 8
 """Factors are taken to trade with the graph at every node once one in so many has an edge beside them."""
-_LEAST_SPARE_PAIRS = 15
+_LEAST_SPARE_PAIRS = 20
 """With fewer absent edges than this to explain, a searched filter fits a few real columns by luck."""
 _MISFIT_PER_NODE = 4
 """A test over all pairs spreads a misfit thinly, so a filter may leave no more than about a missed edge a node."""
