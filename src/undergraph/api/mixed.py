@@ -85,6 +85,7 @@ def fit_mixed(request: Request, table: Table, options: Options) -> Recovery:
         links.add_rest(given, numeric[edge_ends(inner)])
         known, joins = inner.diagnostics, []
         if len(given):
+            links.add_stranded(given, numeric[edge_ends(inner)])
             listed = list_names([table.names[at] for at in given])
             step = f"Judged the links among numbers given {listed}, with the levels as covariates."
             known = replace(known, steps=(step, *known.steps))

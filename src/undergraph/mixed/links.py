@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
-from undergraph.arrays import Floats, Ints, Pairs, undirected_keys
+from undergraph.arrays import Floats, Ints, Pairs, pair_keys, symmetric_matrix, undirected_keys
 from undergraph.limits import NUMBERS_AT_ONCE
 from undergraph.mixed.design import Design, has_two_values
 from undergraph.mixed.fit import fit_blocks, search_price
@@ -28,7 +29,7 @@ class Links:
     Attributes
     ----------
     keys, figures
-        One array for each search: the pairs that it weighed, and their weights, errors and probabilities.
+        One array for each search, the latest first: its pairs, and their weights, errors and probabilities.
     effects
         For each likely edge at a nominal node, from `BlockGraph.effects`.
     overruled
@@ -82,6 +83,23 @@ class Links:
             self._search(nominal, near, replace(self._options, progress=silent), targets)
             self._options.progress("Linking numbers to categories", done, len(parts))
 
+    def add_stranded(self, nominal: Ints, edges: Pairs) -> None:
+        """Try again the related numbers that no path joins to these nominal nodes, given only their own `edges`.
+
+        Numbers that all follow one category stand in for it in each other's regressions, yet are not linked given it.
+        """
+        pairs = np.vstack([edges, *self.effects])
+        size = max(self.nominal[-1], self.numeric[-1]) + 1
+        component = connected_components(symmetric_matrix(size, pairs, np.ones(len(pairs))))[1]
+        related = np.intersect1d(list(self.explained), self.numeric[~has_two_values(self.numbers)])
+        targets = related[~np.isin(component[related], component[nominal])][:NUMBERS_AT_ONCE]
+        if len(targets):
+            near = np.intersect1d(np.append(targets, edges[np.isin(edges, targets).any(axis=1)]), self.numeric)
+            others = near[np.column_stack(np.triu_indices(len(near), 1))]
+            others = others[~np.isin(pair_keys(others), undirected_keys(*edges.T))]
+            forbidden = np.vstack([self._options.forbidden, others])
+            self._search(nominal, near, replace(self._options, forbidden=forbidden, progress=silent), targets)
+
     def _search(
         self, nominal: Ints, numeric: Ints, options: Options, targets: Ints | None = None
     ) -> tuple[float, float]:
@@ -94,7 +112,7 @@ class Links:
 
         likely, is_number = graph.probability > 0.5, np.arange(len(nodes)) >= len(nominal)
         linked = is_number & likely[~is_number].any(axis=0)
-        is_whole = len(numeric) == len(self.numeric)
+        is_whole = len(numeric) == len(self.numeric) and targets is None
         categorical = ~is_number | (linked & ~design.is_measurement & is_whole)
         categorical |= self._binary and linked.any()
         self.is_complete = is_whole and np.count_nonzero(~categorical) < 2
@@ -112,8 +130,8 @@ class Links:
                 weight[first, second] *= np.sign(effects.item())
         signed = is_number & is_number[:, None]
         reported = np.nonzero(judged & (likely | ~signed))
-        self.keys.append(undirected_keys(*nodes[np.array(reported)]))
-        self.figures.append(np.array([square[reported] for square in (weight, graph.std_error, probability)]))
+        self.keys.insert(0, undirected_keys(*nodes[np.array(reported)]))
+        self.figures.insert(0, np.array([square[reported] for square in (weight, graph.std_error, probability)]))
         overruled = np.argwhere(judged & signed | graph.refuted & linked & linked[:, None])
         self.overruled += undirected_keys(*nodes[overruled.T]).tolist()
         self.explained |= {int(nodes[node]): fit.explained() for node, fit in graph.regressions.items()}
