@@ -12,3 +12,11 @@ def test_replicate_readings_are_all_linked_to_their_category():
     edges = ug.fit(table.assign(pool=[f"pool {each}" for each in pool]).sample(frac=1, random_state=0)).edges
     assert sorted(edges.source[edges.target == "pool"]) == list(table)
     assert len(edges) <= 9
+
+
+def test_a_joined_copy_may_come_last():
+    rng = np.random.default_rng(1)
+    site = rng.choice(["coast", "hill", "plain"], 200)
+    table = pd.DataFrame({"site": site, "rain": 2 * (site == "hill") + rng.normal(size=200), "wind": rng.random(200)})
+    edges = ug.fit(table.assign(knots=2 * table.wind)).edges
+    assert set(zip(edges.source, edges.target, strict=True)) == {("site", "rain"), ("wind", "knots")}

@@ -89,7 +89,7 @@ class Links:
         Numbers that all follow one category stand in for it in each other's regressions, yet are not linked given it.
         """
         pairs = np.vstack([edges, *self.effects])
-        size = max(self.nominal[-1], self.numeric[-1]) + 1
+        size = max(pairs.max(initial=0), *self.nominal, *self.numeric) + 1
         component = connected_components(symmetric_matrix(size, pairs, np.ones(len(pairs))))[1]
         related = np.intersect1d(list(self.explained), self.numeric[~has_two_values(self.numbers)])
         targets = related[~np.isin(component[related], component[nominal])][:NUMBERS_AT_ONCE]
