@@ -18,5 +18,3 @@ DENSE_EDGES = 1400
 """A step of the exact likelihood costs the cube of the edges, so it takes no more than these."""
 NUMBERS_AT_ONCE = 200
 """Up to this many numeric columns join the nominal ones in one block search; more are taken in turns."""
-SHORTEST_RECORDING = 4
-"""With fewer rows on average, recordings have no mean or memory of their own."""

@@ -68,3 +68,11 @@ def test_functions_of_a_coarse_column_are_no_subjects():
     age = rng.integers(18, 80, 2000)
     table = pd.DataFrame({"age": age, "square": (age - 45) ** 2, "wave": np.sin(age / 8), "noise": rng.random(2000)})
     assert as_table(table).subjects is None
+
+
+@pytest.mark.parametrize("n_visits", [2, 3])
+def test_short_runs_of_a_label_are_no_time(n_visits):
+    rng, country = np.random.default_rng(6), np.arange(60).repeat(n_visits)
+    table = pd.DataFrame(2 * rng.normal(size=(60, 8))[country] + rng.normal(size=(len(country), 8)))
+    table = table.assign(country=[f"land {each}" for each in country]).iloc[1:]
+    assert links(ug.fit(table)) == links(ug.fit(table.sample(frac=1, random_state=0, ignore_index=True)))

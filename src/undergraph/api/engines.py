@@ -23,7 +23,7 @@ from undergraph.wide.whitening import echo_agreement, fit_whitened, markov_misfi
 _SHAPE_Z = 4.5
 _ROWS_PER_NODE = 4
 """With fewer for each node up to `TINY_NODES`, the edges say nothing of a filter, and no test of the fit can fail."""
-_MAX_LOST_SHARE = 0.012
+_MAX_LOST_SHARE = 0.025
 """Where fresh rows would lose edges at more of the pairs than this, a few rows more or fewer redraw the graph."""
 _KEPT_Z = 3
 """About the least z-score of an edge among a few dozen columns."""

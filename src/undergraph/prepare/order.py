@@ -40,10 +40,13 @@ def find_time(work: Workspace, labels: Floats | None) -> bool:
     remembers = _memory(white, follows, lag) > max(_WEAK, limit * np.sqrt(np.pi / 2))
     if not remembers and work.survey().lag_one.max() < 0.5:
         return False
-    held = np.vstack([work.sample(work.representatives()), *([] if labels is None else labels[work.source[rows]].T)])
-    groupings = [follows & same for same in _runs(held)]
+    classes = np.empty((0, len(follows))) if labels is None else labels[work.source[rows]].T
+    held = _runs(np.vstack([work.sample(work.representatives()), classes]))
+    groupings = [follows & same for same in (*held, *_sorted_runs(classes))]
     if groupings:
-        in_time = remembers and all(_memory(white, same, lag) > _memory_of_a_walk(same) / 2 for same in groupings)
+        in_time = remembers and all(
+            _memory(white, same, lag) > max(_memory_of_a_walk(same) / 2, limit) for same in groupings
+        )
     else:
         in_time = remembers or count_walks(work) > 1
     if not in_time and len(ordered := np.flatnonzero(work.survey().lag_one > max(0.5, limit * np.sqrt(len(scores))))):
@@ -86,6 +89,13 @@ def _runs(columns: Floats) -> Iterator[Mask]:
         shares = np.unique(columns[at], return_counts=True)[1] / columns.shape[1]
         if changing[at] < (1 - shares @ shares) / 2:
             yield same[at]
+
+
+def _sorted_runs(labels: Floats) -> Iterator[Mask]:
+    """The same for labels whose rows all lie together, however short those runs are."""
+    for column in labels:
+        if np.count_nonzero(~(same := np.diff(column, prepend=np.nan) == 0)) == len(np.unique(column, equal_nan=False)):
+            yield same
 
 
 def _memory_of_a_walk(follows: Mask) -> float:

@@ -11,7 +11,6 @@ import scipy.sparse as sp
 from undergraph.arrays import Floats, Ints
 from undergraph.covariance import SampleCorrelation
 from undergraph.errors import InputError, spell
-from undergraph.limits import SHORTEST_RECORDING
 from undergraph.prepare import codes as conventions
 from undergraph.prepare import functions, marginals, missing, null, order, rows, serial, shares, sums, trends, worth
 from undergraph.prepare.columns import LEAST_ROWS, MATRIX_NODES, Workspace
@@ -22,6 +21,8 @@ from undergraph.prepare.record import Prepared, Rows
 from undergraph.prepare.regressors import Regressors
 from undergraph.problem import Options, Progress, silent
 from undergraph.wording import counted
+
+_SHORTEST_RECORDING = 4
 
 
 class Decided(NamedTuple):
@@ -208,7 +209,7 @@ def _check_shape(values: Any, like: Recipe | None) -> None:
 
 
 def _has_long_recordings(work: Workspace) -> bool:
-    return work.recordings is not None and len(np.unique(work.recordings)) * SHORTEST_RECORDING <= work.n_rows
+    return work.recordings is not None and len(np.unique(work.recordings)) * _SHORTEST_RECORDING <= work.n_rows
 
 
 def _centre_recordings(work: Workspace, _: bool, adjust: bool) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from undergraph.arrays import Floats, Ints, run_starts
-from undergraph.limits import NUMBERS_AT_ONCE, SHORTEST_RECORDING
+from undergraph.limits import NUMBERS_AT_ONCE
 from undergraph.tables.roles import combined, label_codes
 
 _HEAD_ROWS, _MOST_COMPANIONS = 20_000, 4
@@ -22,11 +22,6 @@ def find_subjects(identifiers: Iterable[pd.Series], values: Any) -> Ints | None:
             return label_codes(cells)
     in_memory = isinstance(values, np.ndarray) and not isinstance(values, np.memmap)
     return _by_shared_values(values) if in_memory and values.shape[1] <= NUMBERS_AT_ONCE else None
-
-
-def are_brief(subjects: Ints | None) -> bool:
-    """Whether subjects have too few rows to show any memory within them, so that their order cannot count as time."""
-    return subjects is not None and len(subjects) < SHORTEST_RECORDING * len(np.unique(subjects))
 
 
 def _by_shared_values(values: Floats) -> Ints | None:

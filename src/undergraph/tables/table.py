@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from undergraph.arrays import Floats, Ints
 from undergraph.errors import InputError, spell
-from undergraph.tables.bookkeeping import IDENTIFIERS, TIME_INDEX
+from undergraph.tables.bookkeeping import CATEGORIES, IDENTIFIERS, TEXT, TIME_INDEX
 from undergraph.tables.clock import Order, find_order, order_rows
 from undergraph.tables.columns import Columns, dense, find_columns, stacked
 from undergraph.tables.files import load
@@ -20,7 +20,7 @@ from undergraph.tables.missing import MissingCodes
 from undergraph.tables.nodes import Nodes, choose_nodes, covariate_matrix, declared_kinds
 from undergraph.tables.pivot import pivot, value_column
 from undergraph.tables.roles import combined, resolve, segment_codes, with_index
-from undergraph.tables.subjects import are_brief, find_subjects
+from undergraph.tables.subjects import find_subjects
 from undergraph.tables.timeline import Timeline
 
 _ROLES = {"segments": "labels of the segments", "covariates": "a covariate", "time": "the clock", "by": "the groups"}
@@ -117,14 +117,16 @@ def as_table(
     _refuse_too_few(table)
     subjects = None
     if order.segments is None and order.in_time is None:
-        identifiers = (own.column(at).iloc[order.rows] for at, why in nodes.aside.items() if why == IDENTIFIERS)
+        reasons = (IDENTIFIERS, TEXT, CATEGORIES) if nominal else (IDENTIFIERS,)
+        places = [at for reason in reasons for at, why in nodes.aside.items() if why == reason]
+        identifiers = (own.column(at).iloc[order.rows] for at in places)
         subjects = find_subjects(identifiers, table.values)
     return replace(
         table,
         segments=order.segments,
         covariates=covariate_matrix(columns, roles["covariates"], codes)[order.rows] if roles["covariates"] else None,
         notices=own.notices + order.notices,
-        in_time=False if are_brief(subjects) else order.in_time,
+        in_time=order.in_time,
         subjects=subjects,
         ticks=order.ticks,
         stamps=order.stamps,
