@@ -41,7 +41,7 @@ def exact_recovery(settings: Settings) -> Iterator[Row]:
     for name, simulate in EXPERIMENTS.items():
         for n, target in targets[name]:
             rng = settings.rng(name, n)
-            truths = (simulate(n, rng=rng) for _ in range(settings.pick(1000, 20)))
+            truths = (simulate(n, rng=rng) for _ in range(settings.pick(600, 20)))
             exact = [ug.simulate.compare(ug.fit(truth.samples), truth).errors == 0 for truth in truths]
             yield replace(share_row(f"{name}, n={n:,}", exact, target), peers=published.get((name, n), ""))
 

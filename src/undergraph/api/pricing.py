@@ -20,6 +20,8 @@ _NODES_PER_EDGE = 8
 """Factors are taken to trade with the graph at every node once one in so many has an edge beside them."""
 _LEAST_SPARE_PAIRS = 20
 """With fewer absent edges than this to explain, a searched filter fits a few real columns by luck."""
+_MORE_EDGES = 1.5
+"""Under a true filter that leaves patches, the approximate graph has nearly all the edges."""
 _MISFIT_PER_NODE = 4
 """A test over all pairs spreads a misfit thinly, so a filter may leave no more than about a missed edge a node."""
 
@@ -41,6 +43,8 @@ def candidate(fit: Fitted, incumbent: Fitted, alternation: Alternation) -> Candi
         return replace(priced, abandoned="too many of its few edges are in doubt to identify it")
     if not is_markov and priced.n_pairs - priced.n_edges - priced.n_parameters < _LEAST_SPARE_PAIRS:
         return replace(priced, abandoned="too few pairs are left to test it")
+    if not is_markov and engines.is_patched and priced.n_edges > _MORE_EDGES * len(engines.sign_consistent.pairs):
+        return replace(priced, abandoned="it needs far more edges than the approximate graph has")
     if not is_markov and engines.n_nodes <= DENSE_NODES:
         priced = replace(priced, tolerance=1 + _MISFIT_PER_NODE * engines.n_nodes / engines.n_pairs)
     if not is_markov and not engines.is_patched and markov.goodness_of_fit and markov.goodness_of_fit.fits:
