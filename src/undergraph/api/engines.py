@@ -87,9 +87,12 @@ class Engines:
             return f"its lack of fit is {test.ratio:.1f} times the noise"
         if self._has_few_rows and len(markov.pairs) > self.n_nodes:
             return "there are too few rows to test it"
-        # A fresh z-score differs from the present one with variance 2.
+        return _IN_DOUBT if self._doubt(markov) > 1 else ""
+
+    def _doubt(self, markov: GraphEstimate) -> float:
+        """The edges that fresh rows would lose, over the most allowed. A fresh z-score differs with variance 2."""
         lost = ndtr((_KEPT_Z - _z_scores(markov)) / math.sqrt(2)).sum()
-        return _IN_DOUBT if lost > 0.5 + _MAX_LOST_SHARE * self.n_pairs else ""
+        return float(lost / (0.5 + _MAX_LOST_SHARE * self.n_pairs))
 
     @property
     def is_only_in_doubt(self) -> bool:
@@ -111,9 +114,12 @@ class Engines:
         return replace(found, goodness_of_fit=found.goodness_of_fit or test)
 
     def with_clear_edges(self, markov: GraphEstimate) -> GraphEstimate:
-        """The sign-consistent graph, and those clear edges of a Markov graph that it lacks."""
-        plain = self.sign_consistent
-        clear = markov.pairs[(_z_scores(markov) > _KEPT_Z) & ~np.isin(pair_keys(markov.pairs), pair_keys(plain.pairs))]
+        """The sign-consistent graph, and those clear edges of a Markov graph that it lacks.
+
+        The bar rises with the doubt, so the graph passes from the exact one to the sign-consistent one by degrees.
+        """
+        plain, bar = self.sign_consistent, _KEPT_Z * max(self._doubt(markov), 1) ** 2
+        clear = markov.pairs[(_z_scores(markov) > bar) & ~np.isin(pair_keys(markov.pairs), pair_keys(plain.pairs))]
         options = replace(self.options, required=np.vstack([self.options.required, clear]))
         return fit_sign_consistent(self.correlation, options, self._screen) if len(clear) else plain
 
