@@ -116,9 +116,9 @@ class Engines:
     def with_clear_edges(self, markov: GraphEstimate) -> GraphEstimate:
         """The sign-consistent graph, and those clear edges of a Markov graph that it lacks.
 
-        The bar rises with the doubt, so the graph passes from the exact one to the sign-consistent one by degrees.
+        The bar rises with the doubt, to at most twice its height, so the graph leaves the exact one by degrees.
         """
-        plain, bar = self.sign_consistent, _KEPT_Z * max(self._doubt(markov), 1) ** 2
+        plain, bar = self.sign_consistent, _KEPT_Z * np.clip(self._doubt(markov) ** 2, 1, 2)
         clear = markov.pairs[(_z_scores(markov) > bar) & ~np.isin(pair_keys(markov.pairs), pair_keys(plain.pairs))]
         options = replace(self.options, required=np.vstack([self.options.required, clear]))
         return fit_sign_consistent(self.correlation, options, self._screen) if len(clear) else plain
