@@ -102,9 +102,9 @@ class Candidates:
         if not rivals:
             return incumbent, tuple((rival.name, rival.abandoned) for rival in abandoned)
         first, *others = (candidate(fit, incumbent, self.alternation) for fit in (incumbent, *rivals))
-        n_samples, margin = self.alternation.n_samples, _POLISHING_GAIN * first.n_edges + MARGIN
+        n_samples, safe_lead = self.alternation.n_samples, _POLISHING_GAIN * first.n_edges + MARGIN
         may_polish = any(rival.remainder is given for rival in rivals) and not given.engines.markov_flaw
-        if may_polish and choose(first, others, n_samples, margin).winner is first:
+        if may_polish and choose(first, others, n_samples, safe_lead).winner is first:
             incumbent = Fitted(given, given.engines.polished(incumbent.estimate))
             first, *others = (candidate(fit, incumbent, self.alternation) for fit in (incumbent, *rivals))
         margin = 0 if given.engines.is_only_in_doubt and given.engines.has_echoes else MARGIN

@@ -79,7 +79,7 @@ class Links:
         parts = spans(len(self._rest) if len(nominal) else 0, NUMBERS_AT_ONCE // 2)
         for done, part in enumerate(parts, 1):
             targets = self._rest[part]
-            near = np.intersect1d(np.append(targets, edges[np.isin(edges, targets).any(axis=1)]), self.numeric)
+            near = self._with_neighbours(targets, edges)
             self._search(nominal, near, replace(self._options, progress=silent), targets)
             self._options.progress("Linking numbers to categories", done, len(parts))
 
@@ -94,11 +94,14 @@ class Links:
         related = np.intersect1d(list(self.explained), self.numeric[~has_two_values(self.numbers)])
         targets = related[~np.isin(component[related], component[nominal])][:NUMBERS_AT_ONCE]
         if len(targets):
-            near = np.intersect1d(np.append(targets, edges[np.isin(edges, targets).any(axis=1)]), self.numeric)
+            near = self._with_neighbours(targets, edges)
             others = near[np.column_stack(np.triu_indices(len(near), 1))]
             others = others[~np.isin(pair_keys(others), undirected_keys(*edges.T))]
             forbidden = np.vstack([self._options.forbidden, others])
             self._search(nominal, near, replace(self._options, forbidden=forbidden, progress=silent), targets)
+
+    def _with_neighbours(self, targets: Ints, edges: Pairs) -> Ints:
+        return np.intersect1d(np.append(targets, edges[np.isin(edges, targets).any(axis=1)]), self.numeric)
 
     def _search(
         self, nominal: Ints, numeric: Ints, options: Options, targets: Ints | None = None

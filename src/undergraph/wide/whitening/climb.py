@@ -20,6 +20,8 @@ from undergraph.wide.whitening.valley import has_valley, moved_along, shape_step
 
 _MAX_ROUNDS = 12
 _MAX_SCREENS = 3
+_VALLEY_STEPS = 3
+"""Each takes half of the change that is asked for, so these leave about an eighth."""
 _MAX_MEAN_DEGREE = 16
 _FAR_OUT = 1.0
 _HARMLESS_RATIO = 1.03
@@ -79,7 +81,7 @@ class Climb:
         """On a Laplacian, shape and weights trade off along a long valley, in which small errors hide long steps."""
         if self.model.operator == "laplacian":
             self._fit(self.model, 0.02, 12)
-            for _ in range(_MAX_SCREENS):
+            for _ in range(_VALLEY_STEPS):
                 self._follow_valley(0.5)
         return self
 
